@@ -3,8 +3,11 @@
 import re
 from typing import Any
 
+import msgspec
+
 _SYMBOLS = {"USD": "$", "CNY": "¥"}
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_RAW_IN_JSON = re.compile("[\x7f-\x9f\u2028\u2029]")
 
 
 def tokens(count: float) -> str:
@@ -42,6 +45,11 @@ def short_id(session: str) -> str:
 def printable(text: str) -> str:
     """Text from traffic, unable to steer a terminal."""
     return _CONTROL.sub("?", text)
+
+
+def json_line(value: object) -> str:
+    """JSON that cannot steer a terminal or be split in two: it escapes the controls that JSON lets stand."""
+    return _RAW_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", msgspec.json.encode(value).decode())
 
 
 def counted(count: int, noun: str) -> str:

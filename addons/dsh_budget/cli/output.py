@@ -10,7 +10,7 @@ import msgspec
 import typer
 
 from dsh_budget.errors import UserError
-from dsh_budget.formatting import printable
+from dsh_budget.formatting import json_line, printable
 from dsh_budget.paths import state_home
 from dsh_budget.store.ledger import Ledger
 
@@ -43,7 +43,7 @@ def emit(
         raise UserError("choose --json or --csv, not both")
     if as_json:
         for record in records:
-            print(msgspec.json.encode(record).decode())
+            print(json_line(record))
     elif as_csv:
         flat: Iterable[dict[str, object]] = (_flatten(msgspec.to_builtins(record)) for record in records)
         if not columns:
@@ -63,7 +63,7 @@ def _flatten(record: dict[str, Any], prefix: str = "") -> dict[str, object]:
         if isinstance(value, dict):
             flat |= _flatten(value, f"{prefix}{key}.")
         elif isinstance(value, list | tuple):
-            flat[prefix + key] = msgspec.json.encode(value).decode()
+            flat[prefix + key] = json_line(value)
         else:
             flat[prefix + key] = _as_text(value) if isinstance(value, str) else value
     return flat

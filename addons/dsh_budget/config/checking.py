@@ -15,7 +15,7 @@ from dsh_budget.errors import UserError
 T = TypeVar("T")
 Place = tuple[str | int, ...]
 
-_NUMBER = re.compile(r"(\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d[\d_]{0,30}(?:\.\d+)?(?:e[+-]?\d\d?)?|\.\d+) ?([km万亿%]?)")
+_NUMBER = re.compile(r"([1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?|\d[\d_]{0,30}(?:\.\d+)?(?:e[+-]?\d\d?)?|\.\d+) ?([km万亿%]?)")
 _SCALES: dict[str, int | Decimal] = {"": 1, "k": 10**3, "m": 10**6, "万": 10**4, "亿": 10**8, "%": Decimal("0.01")}
 
 

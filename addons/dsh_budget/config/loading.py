@@ -21,9 +21,10 @@ MAX_FILE_BYTES = 1_000_000
 _GATE_KEYS = Gates.__struct_encode_fields__
 
 
-def load_rules(source: str) -> Rulebook:
-    path = _locate(source, Path.cwd())
-    files: list[Path] = []
+def load_rules(source: str, files: list[Path] | None = None) -> Rulebook:
+    """`files` gains each file that is read or looked for, whether or not the rules turn out to be valid."""
+    files = [] if files is None else files
+    path = _locate(source, Path(), files)
     settings = _settings(path, files, ())
     with _blaming(path):
         rules = _build(settings)
@@ -52,11 +53,13 @@ def _idle_settings(path: Path, rules: Rules, arms: dict[str, Gates]) -> str:
     return f"{path.name} sets {', '.join(idle)}, but that is switched off; {advice}" if idle else ""
 
 
-def _locate(source: str, folder: Path) -> Path:
+def _locate(source: str, folder: Path, files: list[Path]) -> Path:
     if source in PACKS:
         return shipped(f"rules/{source}.yml")
-    path = folder / _expand_home(source)
+    # Only a relative path needs the working directory, which may have been deleted.
+    path = (folder / _expand_home(source)).absolute()
     if not path.is_file():
+        files.append(path)
         raise UserError(f"{source!r} is neither a rules file ({path}) nor a pack; {suggest(source, PACKS)}")
     return path.resolve()
 
@@ -71,7 +74,7 @@ def _settings(path: Path, files: list[Path], extending: tuple[Path, ...]) -> Set
         if path == shipped("rules/models.yml"):
             return own
         is_root = path == shipped("rules/observe.yml")
-        base = shipped("rules/models.yml") if is_root else _locate(own.get("extends", "observe"), path.parent)
+        base = shipped("rules/models.yml") if is_root else _locate(own.get("extends", "observe"), path.parent, files)
     return _merge(_settings(base, files, (*extending, path)), own)
 
 
@@ -80,7 +83,7 @@ def _arm(name: str, written: Settings, settings: Settings, path: Path, files: li
         own = _with_paths(tidy(written, Rules), path.parent)
         for key in own.keys() - {*_GATE_KEYS, "extends"}:
             raise SettingError((key,), f"an arm sets gates only: {', '.join(_GATE_KEYS)}")
-        base = _settings(_locate(own["extends"], path.parent), files, ()) if "extends" in own else settings
+        base = _settings(_locate(own["extends"], path.parent, files), files, ()) if "extends" in own else settings
         return _build(_merge(base, own)).gates
     except SettingError as error:
         raise SettingError(("ab", "arms", name, *error.place), error.problem) from None

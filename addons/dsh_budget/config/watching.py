@@ -1,6 +1,7 @@
 """Follow edits of a rules file while the proxy runs."""
 
 import logging
+import threading
 from pathlib import Path
 
 from dsh_budget.config.loading import load_pack, load_rules
@@ -10,51 +11,63 @@ from dsh_budget.paths import shipped
 
 logger = logging.getLogger(__name__)
 
+_Stamp = tuple[int, int, int]
+_MISSING = (-1, -1, -1)
+
 
 class WatchedRules:
     def __init__(self, source: str) -> None:
         self._book = load_rules(source)
         self.source = source if source in PACKS else str(self._book.files[0])
         self.problem = ""
-        self._watched = _editable(self._book)
-        self._stamps = self._stamp()
+        self._stamps = _stamps_of(list(self._book.files))
+        self._reloading = threading.Lock()
 
     def current(self) -> Rulebook:
         """The rules in force: the files as they are now or, after a broken edit, as they last were."""
-        if (stamps := self._stamp()) != self._stamps:
-            self._stamps = stamps
-            try:
-                self._book, self.problem = self._reload(), ""
-                self._watched = _editable(self._book)
-                logger.info("rules reloaded; running sessions keep their gates")
-            except UserError as error:
-                self.problem = str(error)
-                logger.error("%s. The last good rules stay in force.", error)
-        return self._book
+        with self._reloading:
+            stamps = {path: _stamp(path) for path in self._stamps}
+            if stamps != self._stamps:
+                self._reload(stamps)
+            return self._book
 
     def for_prefix(self, name: str) -> Rulebook | None:
         """The rules that a leading URL segment picks, if it picks any."""
         book = self.current()
-        return load_pack(name) if name in PACKS and name not in book.arms else book.variant(name)
+        if name in PACKS and name not in book.arms:
+            return load_pack(name)
+        return book.variant(name)
 
-    def _reload(self) -> Rulebook:
-        book = load_rules(self.source)
-        # Editors empty a file before they write it; that instant must not lift a budget.
-        if empty := [path for path in book.files if _stamp(path)[1] == 0]:
-            raise UserError(f"{empty[0]} is empty (write `extends: observe` to clear all rules)")
-        return book
+    def _reload(self, before: dict[Path, _Stamp]) -> None:
+        files: list[Path] = []
+        try:
+            book = load_rules(self.source, files)
+            _refuse_empty(files)
+        except Exception as error:  # whatever a file holds, the last good limits must stay
+            self.problem = str(error) if isinstance(error, UserError) else f"{self.source}: {type(error).__name__}"
+            logger.error("%s. The last good rules stay in force.", self.problem)
+        else:
+            self._book = book
+            self.problem = ""
+            logger.info("rules reloaded; running sessions keep their gates")
+        # A file that broke the load is watched too. Stamps from before it catch an edit made meanwhile.
+        self._stamps = {path: before.get(path, stamp) for path, stamp in _stamps_of(files).items()}
 
-    def _stamp(self) -> list[tuple[int, int]]:
-        return [_stamp(path) for path in self._watched]
+
+def _refuse_empty(files: list[Path]) -> None:
+    """Editors empty a file before they write it; that instant must not lift a budget."""
+    for path in files:
+        if path.stat().st_size == 0:
+            raise UserError(f"{path} is empty (write `extends: observe` to clear all rules)")
 
 
-def _editable(book: Rulebook) -> list[Path]:
-    return [path for path in book.files if path.parent != shipped("rules")]
+def _stamps_of(files: list[Path]) -> dict[Path, _Stamp]:
+    return {path: _stamp(path) for path in files if path.parent != shipped("rules")}
 
 
-def _stamp(path: Path) -> tuple[int, int]:
+def _stamp(path: Path) -> _Stamp:
     try:
         status = path.stat()
     except OSError:
-        return -1, -1
-    return status.st_mtime_ns, status.st_size
+        return _MISSING
+    return status.st_mtime_ns, status.st_size, status.st_ino

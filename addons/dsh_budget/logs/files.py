@@ -3,6 +3,7 @@
 import io
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
@@ -40,20 +41,47 @@ class Event(Struct, rename="camel"):
 
 
 def find_logs(paths: list[Path]) -> list[Path]:
-    """The logs at these paths, or in DSH's home. Of a session that DSH migrated, only the newest format."""
-    found: dict[Path, Path] = {}
+    """The logs at these paths, or in DSH's home, with one copy of each session."""
+    copies: defaultdict[object, list[Path]] = defaultdict(list)
+    seen: set[Path] = set()
     for path in [each.expanduser() for each in paths] or [dsh_home() / "sessions"]:
         if not path.exists():
-            raise UserError(
-                f"{path} does not exist" + ("" if paths else "; give the path of a DSH log, or set DSH_HOME")
-            )
-        named = [(match, file) for file in path.rglob("*") if (match := _NAME.fullmatch(file.name)) and file.is_file()]
-        named.sort(key=lambda each: (each[1].parent, each[0][1], int(each[0][2] or 0), each[1].name))
-        newest = {file.with_name(match[1]) if match[1] == "session" else file: file for match, file in named}
-        if path.is_dir() and not newest:
-            raise UserError(f"{path} holds no DSH log (*.jsonl or *.jsonl.zstd)")
-        found |= {file.resolve(): file for file in newest.values() or [path]}
-    return list(found.values())
+            hint = "" if paths else "; give the path of a DSH log, or set DSH_HOME"
+            raise UserError(f"{path} does not exist{hint}")
+        for file in _logs_in(path):
+            if file.resolve() not in seen:
+                seen.add(file.resolve())
+                copies[_identity(file, named=file == path)].append(file)
+    return [max(files, key=_completeness) if len(files) > 1 else files[0] for files in copies.values()]
+
+
+def _logs_in(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    files = sorted(file for file in path.rglob("*") if _NAME.fullmatch(file.name) and file.is_file())
+    if not files:
+        raise UserError(f"{path} holds no DSH log (*.jsonl or *.jsonl.zstd)")
+    return files
+
+
+def _identity(file: Path, named: bool) -> object:
+    """Files that the user names one by one are kept apart, unless only their format or compression differs."""
+    try:
+        header = next(read_events(file))
+    except UserError:
+        return file
+    name = _NAME.fullmatch(file.name)
+    stem = file.with_name(name[1] or "_") if name else file
+    return str(header.id), header.created_at, stem if named else None
+
+
+def _completeness(file: Path) -> tuple[int, int]:
+    """DSH leaves the old file behind when it migrates a log, and a copy may predate the session's end."""
+    try:
+        events = read_events(file)
+        return next(events).version, sum(1 for _ in events)
+    except UserError:
+        return -1, 0
 
 
 def read_events(path: Path) -> Iterator[Event]:

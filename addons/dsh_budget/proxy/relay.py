@@ -5,15 +5,16 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from mitmproxy import http
-from mitmproxy.net import encoding
 
 from dsh_budget.core import jsonio, sse
+from dsh_budget.core.compression import TooLarge, decompress
 from dsh_budget.core.dialects.base import MISSHAPEN, Dialect, Expansion
 from dsh_budget.core.gates import read_many
 
 _ENDINGS = (b'"message_stop"}\n\n', b"data: [DONE]\n\n")
 _ZLIB = ("gzip", "deflate")
 _GZIP_OR_ZLIB = 47
+_MAX_REPLY_BYTES = 256_000_000  # the longest output, streamed a token an event, is under half of this
 
 
 class Relay:
@@ -34,13 +35,9 @@ class Relay:
 
     def content(self) -> bytes:
         """As much of the body as arrived, decompressed."""
-        raw = b"".join(self._chunks)
         try:
-            if self._encoding in _ZLIB:  # unlike mitmproxy's decoder, this also reads a stream that was cut short
-                with suppress(zlib.error):
-                    return zlib.decompressobj(_GZIP_OR_ZLIB).decompress(raw)
-            return encoding.decode(raw, self._encoding) or b""  # type: ignore[return-value]
-        except (ValueError, TypeError):
+            return decompress(b"".join(self._chunks), self._encoding, _MAX_REPLY_BYTES)
+        except TooLarge:
             return b""
 
 

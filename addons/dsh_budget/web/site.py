@@ -13,6 +13,7 @@ from dsh_budget import __version__
 from dsh_budget.config.watching import WatchedRules
 from dsh_budget.core import jsonio
 from dsh_budget.errors import UserError
+from dsh_budget.formatting import json_line
 from dsh_budget.launch.presence import Presence
 from dsh_budget.proxy.routing import PAGE
 from dsh_budget.reports import ab, audit, waste
@@ -109,7 +110,7 @@ class Site:
             ledger.set_limits(_form(request), rules.budget)
         elif request.method != "GET":
             return _problem(405, f"{request.method} is not allowed here")
-        return _response(200, jsonio.encode(routes[name]()), "application/json")
+        return _response(200, json_line(routes[name]()).encode(), "application/json")
 
 
 def _form(request: http.Request) -> object:
@@ -125,4 +126,4 @@ def _response(status: int, content: bytes, kind: str) -> http.Response:
 
 
 def _problem(status: int, text: str) -> http.Response:
-    return _response(status, jsonio.encode({"error": text}), "application/json")
+    return _response(status, json_line({"error": text}).encode(), "application/json")
