@@ -21,7 +21,8 @@ from msgspec.structs import replace
 
 from benchmarks.targets import Target, free_port
 from dsh_budget.demo import fill
-from dsh_budget.store.ledger import Ledger, append
+from dsh_budget.store.posting import Posting
+from dsh_budget.store.recorder import Recorder
 
 COMMAND = [sys.executable, "-m", "dsh_budget"]
 COMMANDS = (
@@ -44,23 +45,21 @@ TOOLS = ("ctx_budget", "ctx_budget_sweep", "ctx_budget_skills", "ctx_budget_tool
 
 def enlarge(home):
     """To 100,000 rows: 1,900 sessions of 50 steps, then one of 5,000."""
-    ledger = Ledger(home)
-    rows = list(ledger.rows(ledger.find_session(None)))
-    with ledger.database.writing() as connection:
-        for number, steps in enumerate([50] * 1900 + [5000]):
-            for step in range(steps):
-                name, moment = f"copy-{number}", rows[-1].time + timedelta(seconds=number * 50 + step)
-                where = {
-                    "session": name,
-                    "root_session": name,
-                    "time": moment,
-                    "turn": step // 20 + 1,
-                    "step": step % 20 + 1,
-                }
-                append(
-                    connection, replace(rows[step % len(rows)], rules=("ab:full", "ab:lean")[number % 2], **where), {}
-                )
-    ledger.database.close()
+    recorder = Recorder(home)
+    rows = list(recorder.ledger.rows(recorder.ledger.find_session(None)))
+    for number, steps in enumerate([50] * 1900 + [5000]):
+        for step in range(steps):
+            name, moment = f"copy-{number}", rows[-1].time + timedelta(seconds=number * 50 + step)
+            where = {
+                "session": name,
+                "root_session": name,
+                "time": moment,
+                "turn": step // 20 + 1,
+                "step": step % 20 + 1,
+            }
+            row = replace(rows[step % len(rows)], rules=("ab:full", "ab:lean")[number % 2], **where)
+            recorder.settle(Posting(f"{name}-{step}", row, {}))
+    recorder.close()
 
 
 def timed(work, repeats=5):

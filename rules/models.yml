@@ -18,6 +18,8 @@ models:
         USD: {hit: 0.044, miss: 1.32, output: 3.96}
         CNY: {hit: 0.30, miss: 9, output: 27}
 
+webToolPrice: {USD: 0.75, CNY: 5}   # for 1,000 calls to /v1/tools/search or /v1/tools/fetch
+
 peak:
   hours: [[9, 12], [14, 18]]   # Beijing time, Monday to Friday
   offPeakFactor: 0.5

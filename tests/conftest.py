@@ -1,4 +1,5 @@
 import os
+import time
 from pathlib import Path
 
 import pytest
@@ -118,3 +119,10 @@ def dsh(tmp_path, workspace, standin):
     yield start
     for each in started:
         each.close()
+
+
+@pytest.fixture
+def zone(monkeypatch):
+    yield lambda name: (monkeypatch.setenv("TZ", name), time.tzset())
+    monkeypatch.undo()
+    time.tzset()

@@ -48,6 +48,15 @@ def eventually(condition):
     raise AssertionError("it never happened")
 
 
+def logged(count):
+    """Every row, once there are this many. A row is written just after its reply has passed."""
+    return eventually(lambda: rows if len(rows := records("log", "--all")) >= count else None)
+
+
+def deny(**limits):
+    return {"budget": limits | {"mode": "deny"}}
+
+
 def write_rules(path, rules):
     draft = path.with_suffix(".new")
     draft.write_text(yaml.safe_dump(rules), "utf-8")
@@ -113,6 +122,10 @@ class Proxy:
 
     def send(self, talk, prefix="", raw=None):
         return self.request("POST", prefix + talk.path, raw or talk.raw(), self.headers_for(talk))
+
+    def post(self, path, body, session=None, **headers):
+        headers |= {"x-deepseek-harness-session-id": session} if session else {}
+        return self.request("POST", path, body if isinstance(body, bytes) else json.dumps(body), headers)
 
     def start(self, talk):
         return self.open("POST", talk.path, talk.raw(), self.headers_for(talk))

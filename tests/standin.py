@@ -30,6 +30,7 @@ class Say:
     hang_up_after: int | None = None  # events; -1 is before the headers
     hit_rate: float | None = None
     extra_prompt_tokens: int = 0
+    edit: object = None  # a function from the generated pieces to those to send, as a gateway might change them
 
 
 def call(name, **arguments):
@@ -79,6 +80,7 @@ class StandIn:
     def __init__(self, tls=None):
         self.script = deque()
         self.aside = lambda seen: None
+        self.elsewhere = lambda seen: None  # answers the paths of no dialect
         self.seen = []
         self._units = []
         self._lock = threading.Lock()
@@ -104,7 +106,8 @@ class StandIn:
             self.seen.append(seen)
             number = len(self.seen)
         if not seen.dialect:
-            return Say(body=b"{}"), [b'{"path": %b}' % json.dumps(seen.path).encode()]
+            say = self.elsewhere(seen) or Say(body=b'{"path": %b}' % json.dumps(seen.path).encode())
+            return say, [say.body]
         try:
             request = oracle.convert(seen.dialect, seen.raw)
         except (recipe.ConversionError, ValueError) as error:
@@ -119,7 +122,8 @@ class StandIn:
         if say.body is not None:
             return say, [say.body]
         self._bill(seen, encoding.encode(request.conversation), say)
-        return say, _generate(seen, request, say, f"r{number}")
+        pieces = _generate(seen, request, say, f"r{number}")
+        return say, say.edit(pieces) if say.edit else pieces
 
     def _bill(self, seen, ids, say):
         """A hit is a whole earlier prompt, rounded down to 64 tokens."""
@@ -181,12 +185,13 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         raw = self.rfile.read(int(self.headers.get("content-length", 0)))
-        dialect = {"messages": "messages", "completions": "chat"}.get(self.path.rpartition("/")[2], "")
+        endings = {"/messages": "messages", "/chat/completions": "chat"}
+        dialect = next((name for ending, name in endings.items() if self.path.endswith(ending)), "")
         seen = Seen(self.path, {key.lower(): value for key, value in self.headers.items()}, raw, dialect)
         say, pieces = self.standin.answer(seen)
         if say.hang_up_after == -1:
             return self._hang_up()
-        self.send_response(404 if self.path.endswith("/files") else say.status)
+        self.send_response(404 if self.path.partition("?")[0].endswith("/files") else say.status)
         self.send_header("content-type", say.content_type)
         self.send_header("transfer-encoding", "chunked")
         if say.gzip:

@@ -111,6 +111,11 @@ class Talk:
         twin.headers["x-deepseek-harness-compact"] = "1"
         return twin
 
+    def title(self):
+        twin = Talk(self.dialect, self.session, self.model, tools=[])
+        twin.messages = []
+        return twin.user("Generate the session title from this.")
+
     def compact(self, keep):
         """Replace all before the `keep`th last answer with a checkpoint."""
         starts = [at for at, message in enumerate(self.messages) if message["role"] == "assistant"]

@@ -1,18 +1,16 @@
 import json
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
+from itertools import pairwise
 from threading import Event
 
 import pytest
 
-from tests.harness import Bench, assert_only_grows, cli, eventually, records
+from dsh_budget.core.days import day_at
+from tests.harness import Bench, assert_only_grows, cli, deny, eventually, records
 from tests.standin import Say
 from tests.talk import Talk, output
-
-
-def deny(**limits):
-    return {"budget": limits | {"mode": "deny"}}
 
 
 @pytest.mark.parametrize("dialect", ["messages", "chat"])
@@ -35,7 +33,7 @@ def test_a_turns_budget_is_shared_with_subagents_and_starts_afresh(bench):
     assert bench.send(talk.user("Go on.")) and bench.row.turn == 2
 
 
-def test_titles_and_compactions_are_charged_but_never_denied_and_searches_are(bench):
+def test_over_budget_a_title_and_a_compaction_pass_and_a_search_does_not(bench):
     bench, talk = bench(deny(perSession=5000)), Talk()
     bench.send(talk, usage=(5000, 0, 0), calls=[("web_search", {"queries": ["mitm"]})])
     title, search = (
@@ -48,15 +46,6 @@ def test_titles_and_compactions_are_charged_but_never_denied_and_searches_are(be
     assert [(row.kind, row.session) for row in bench.ledger.rows()] == [
         (kind, talk.session) for kind in ("step", "title", "compaction", "search")
     ]
-
-
-def test_money_is_reserved_with_the_known_prefix_at_the_cached_price(bench):
-    noon = datetime(2027, 1, 2, 12, tzinfo=UTC)  # a Saturday: $0.15 a million uncached
-    bench, talk = bench(deny(perSessionCost=0.02)), Talk(ask=output(9000))
-    assert bench.send(talk, time=noon) and 0.01 < bench.row.cost < 0.02
-    assert bench.send(talk.bash("ok"), time=noon)
-    talk.system += " Changed."
-    assert not bench.send(talk, time=noon)
 
 
 def test_a_days_money_spans_sessions_and_currencies_and_ends_at_local_midnight(bench):
@@ -165,9 +154,12 @@ def test_separate_runs_without_an_id_do_not_share_a_budget(bench):
     assert all(bench.send(Talk(session="")) for _ in range(5))
 
 
-def test_a_damaged_summary_does_not_lift_a_deny(bench):
-    bench, talk = bench(deny(perSession=2000)), Talk()
-    bench.send(talk)
-    with bench.ledger.database.writing() as connection:
-        connection.execute("UPDATE summaries SET overview = 'junk'")
-    assert not bench.send(talk.bash("ok")) and len(list(bench.ledger.rows())) == 2
+def test_a_day_is_never_cut_short_by_a_proxy_in_another_zone(zone):
+    start = datetime.fromisoformat("2027-01-02T12:00Z")
+    ends, day = set(), None
+    for hour in range(24 * 6):
+        zone(("UTC", "Asia/Shanghai", "America/Los_Angeles", "UTC", "Asia/Shanghai")[hour % 5])
+        day = day_at(start + timedelta(hours=hour), day)
+        ends.add((day.end, day.name))
+    assert len({name for _, name in ends}) == len(ends) >= 5
+    assert all(later[0] - earlier[0] >= 24 * 3600 for earlier, later in pairwise(sorted(ends)))

@@ -170,7 +170,7 @@ def test_counts_agree_with_real_bills(data):
     for call in calls:
         gap = measure("chat", call["request"], "v4").total - call["usage"]["prompt_tokens"]
         assert min(abs(gap), abs(gap - 79)) <= 4, call["source"]  # 79: the effort preamble, not billed at the time
-        usage = DIALECTS["chat"].read_reply(call["response_body"].encode(), call["stream"]).usage
+        usage = DIALECTS["chat"].read_reply(call["response_body"].encode()).usage
         assert (usage.prompt, usage.cache_read, usage.output) == tuple(
             call["usage"][key] for key in ("prompt_tokens", "prompt_cache_hit_tokens", "completion_tokens")
         )

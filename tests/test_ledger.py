@@ -4,7 +4,6 @@ import json
 import os
 import sqlite3
 import subprocess
-import time
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
@@ -12,13 +11,6 @@ import pytest
 
 from tests.harness import COMMAND, cli, pointer_file, records
 from tests.talk import Talk, output, source
-
-
-@pytest.fixture
-def zone(monkeypatch):
-    yield lambda name: (monkeypatch.setenv("TZ", name), time.tzset())
-    monkeypatch.undo()
-    time.tzset()
 
 
 @pytest.mark.parametrize("local", ["UTC", "America/Los_Angeles", "Asia/Shanghai"])
@@ -184,18 +176,6 @@ def test_prune_takes_old_sessions_but_not_what_a_live_one_points_to(bench, home)
     assert [file.exists() for file in files] == [False, True] and {
         row["session"] for row in records("log", "--all")
     } == {live.session}
-
-
-def test_a_shell_script_does_not_reach_the_ledger_as_a_file_name(bench):
-    bench, talk = bench(), Talk()
-    commands = {
-        "sed 's/KEY=.*/KEY=hunter2/' Makefile": "Makefile",
-        "sed -e s/a/b.c/ -e s/c/hunter2.x/": "",
-        "cat > a.txt": "",
-        "head -n 5 a.txt 2>/dev/null": "a.txt",
-    }
-    bench.send(talk.calls([("bash", {"command": command}, command, False) for command in commands]))
-    assert [note.path for note in bench.row.blocks if note.tool] == list(commands.values())
 
 
 def test_a_session_keeps_its_currency_and_reports_never_add_two(bench):

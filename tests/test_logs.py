@@ -62,7 +62,8 @@ def test_an_audit_finds_what_was_planted(tmp_path):
     assert [(block["part"], block["repeats"], block["tokens"]) for block in audit["repeated_blocks"]] == [
         ("agents", 1, audit["repeated_tokens"])
     ]
-    assert audit["shell_reads"]["files"] == {"src/b.py": 1} and audit["repeat_reads"]["files"] == {"/a.py": 1}
+    assert audit["shell_reads"]["count"] == 1
+    assert audit["repeat_reads"]["files"] == {"/a.py": 1}
     assert [miss["section"] for miss in audit["misses"]] == ["compaction"] and audit["calls_per_step"] == {
         "0": 3,
         "1": 7,
@@ -185,3 +186,13 @@ def test_an_odd_value_skips_one_log_and_rules_with_one_name_stay_apart(tmp_path)
     assert [each["rules"] for each in records("replay", *logs, "--rules", files[0], "--rules", files[1])] == list(
         map(str, files)
     )
+
+
+def test_copies_of_a_log_are_one_session_and_the_longest_counts(tmp_path):
+    book = Logbook().say("Go.").step()
+    early = book.save(tmp_path / "logs/a.jsonl")
+    packed = early.with_name("a.jsonl.zstd")
+    packed.write_bytes(zstandard.compress(book.step().text().encode()))
+    book.save(tmp_path / "logs/backup/a - Copy.jsonl")
+    for paths in ([early.parent], [early, packed]):
+        assert [each["steps"] for each in records("sweep", *paths)] == [2]

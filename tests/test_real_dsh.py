@@ -8,7 +8,7 @@ from importlib.metadata import version
 import pytest
 
 from dsh_budget.paths import shipped
-from tests.harness import BIN, assert_only_grows, cli, eventually, pointer_file, records, write_rules
+from tests.harness import BIN, assert_only_grows, cli, deny, eventually, pointer_file, records, write_rules
 from tests.standin import Say, call
 from tests.talk import source
 
@@ -244,3 +244,25 @@ def test_lean_cuts_the_first_prompt_with_95_mcp_tools_by_83_percent(serve, stand
     assert first["sent_tokens"] <= 0.17 * first["received_tokens"]
     assert standin.steps[1].prompt.count('{"name": "mcp__') == 95
     assert_only_grows(standin.steps)
+
+
+@pytest.mark.parametrize("uploads_log", [True, False])
+def test_a_denied_subagents_notice_does_not_renew_the_turn(serve, standin, dsh, uploads_log):
+    proxy = serve(deny(perTurn=30_000))
+    patch = None if uploads_log or OLD else [{"id": "session-log-deepseek", "config": {"enabled": False}}]
+    standin.aside = lambda seen: None if seen.session.startswith("session-") else bash("echo again")
+    standin.script += [call("subagent", description="a", prompt="Loop."), Say()]
+    harness = dsh(proxy.url, patch)
+    root = harness.run("Delegate.").session_id
+    eventually(lambda: "denied" in [row["status"] for row in records("log", root)])
+    assert sum(seen.tokens for seen in standin.seen) <= 30_000
+    assert harness.run("Go on.", session_id=root).finish_reason == "completed"
+
+
+@current_only
+def test_dshs_repeat_reminders_do_not_renew_the_turn(serve, standin, dsh):
+    standin.aside = lambda seen: bash("echo same")
+    harness = dsh(serve(deny(perTurn=36_000)).url, [{"id": "session-log-deepseek", "config": {"enabled": False}}])
+    assert harness.run("Loop.").finish_reason == "error"
+    assert "Repeated tool call detected" in standin.seen[-1].prompt
+    assert sum(seen.tokens for seen in standin.seen) <= 36_000

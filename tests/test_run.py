@@ -53,7 +53,7 @@ def test_run_meters_the_real_dsh_and_leaves_nothing_behind(standin, workspace, h
         and "saved" in done.stderr
     )
     assert len(records("log")) == len(standin.seen) == 4
-    assert {file.name for file in home.iterdir()} == {"ledger.db", "decisions.db"} and not Path(
+    assert {file.name for file in home.iterdir()} == {"ledger.db", "decisions.db", "standby.json"} and not Path(
         os.environ["DSH_HOME"], "cordis.patch.yml"
     ).exists()
 

@@ -83,7 +83,7 @@ def test_read_many_expands_the_same_however_the_bytes_are_cut(dialect, stream):
     expanded = through(relay(dialect, stream), [whole])
     assert through(relay(dialect, stream), [bytes([byte]) for byte in whole]) == expanded
     assert through(relay(dialect, stream, **{"content-encoding": "gzip"}), [zlib.compress(whole, wbits=31)]) == expanded
-    reply = DIALECTS[dialect].read_reply(expanded, stream)
+    reply = DIALECTS[dialect].read_reply(expanded)
     assert [(call.name, json.loads(call.arguments)) for call in reply.calls.values()] == EXPANDED
     assert (
         reply.complete
@@ -102,8 +102,8 @@ def test_only_the_events_of_a_read_many_call_are_held_back(dialect):
 def test_a_stream_cut_at_any_byte_is_incomplete_and_one_with_crlf_is_whole(dialect):
     whole = b"".join(events(dialect, calls=[]))
     ending = whole.rindex(b'"message_stop"' if dialect == "messages" else b'"usage"')
-    assert not any(DIALECTS[dialect].read_reply(whole[:end], True).complete for end in range(ending))
-    assert DIALECTS[dialect].read_reply(b": hi\r\n\r\n" + whole.replace(b"\n", b"\r\n"), True).usage.cache_read == 768
+    assert not any(DIALECTS[dialect].read_reply(whole[:end]).complete for end in range(ending))
+    assert DIALECTS[dialect].read_reply(b": hi\r\n\r\n" + whole.replace(b"\n", b"\r\n")).usage.cache_read == 768
 
 
 @settings(max_examples=200)
@@ -117,7 +117,7 @@ def test_a_damaged_stream_still_passes_to_its_end(dialect, data):
         else b"data: %b\n\n" % json.dumps(damaged(json.loads(chunks[at].partition(b"data: ")[2]), data)).encode()
     )
     passed = through(relay(dialect), chunks)
-    assert passed.endswith(chunks[-1]) and DIALECTS[dialect].read_reply(passed, True).complete
+    assert passed.endswith(chunks[-1]) and DIALECTS[dialect].read_reply(passed).complete
 
 
 @settings(max_examples=300)

@@ -1,5 +1,9 @@
-"""The one exception that reaches users as a plain message."""
+"""The exceptions that reach users as plain messages."""
 
 
 class UserError(Exception):
     """Something the user can put right; the message says what and how."""
+
+
+class StoreError(UserError):
+    """What we keep could not be read or written."""

@@ -23,10 +23,17 @@ def money(amount: float | None, currency: str) -> str:
     return f"{'-' if round(amount, digits) < 0 else ''}{_SYMBOLS[currency]}{abs(amount):.{digits}f}"
 
 
+def exact_money(amount: float, currency: str) -> str:
+    """An amount that someone typed, with no rounding."""
+    return _SYMBOLS[currency] + f"{amount:.10f}".rstrip("0").rstrip(".")
+
+
 def costs(record: dict[str, Any]) -> str:
-    """A record's cost, with what it cost in other currencies; a last + says that some calls had no price."""
+    """A record's cost in each currency. ~ marks an estimate; a last + says that some calls had no price."""
     others = "".join(f"+{money(amount, currency)}" for currency, amount in record["other_costs"].items())
     partial = "+" if record.get("unpriced_calls") and record["cost"] is not None else ""
+    if estimate := record.get("estimated_cost"):
+        others += f"+~{money(estimate, record['currency'])}"
     return money(record["cost"], record["currency"]) + others + partial
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from dsh_budget.cli.output import TABLE_ROWS, Csv, Everything, Json, RulesSource, emit, tell
+from dsh_budget.cli.output import TABLE_ROWS, Csv, Everything, Json, RulesSource, emit, rules_source, tell
 from dsh_budget.errors import UserError
 from dsh_budget.reports import audit as audits
 from dsh_budget.reports import usage, waste
@@ -97,7 +97,14 @@ def tools(
     ] = None,
     by_source: Annotated[bool, typer.Option("--by-source", help="With --json or --csv: one record a source.")] = False,
     logs: Logs = False,
-    rules: RulesSource = "observe",
+    rules: Annotated[
+        str | None,
+        typer.Option(
+            "--rules",
+            metavar="PACK_OR_FILE",
+            help="The prices of logs, and what --suggest builds on. Its default: the rules that a proxy last used.",
+        ),
+    ] = None,
     everything: Everything = False,
     as_json: Json = False,
     as_csv: Csv = False,
@@ -106,7 +113,7 @@ def tools(
 
     Example: dsh-budget tools --logs --suggest -o my-rules.yml
     """
-    found = Source(paths or [], logs, rules, tell).every()
+    found = Source(paths or [], logs, rules or "observe", tell).every()
     if output and (not suggest or output.exists()):
         raise UserError(f"{output} exists; choose another name" if suggest else "--output goes with --suggest")
     if not suggest:
@@ -115,11 +122,12 @@ def tools(
         return emit(records, as_json, as_csv, partial(usage.tools_text, limit=None if everything else TABLE_ROWS))
     from dsh_budget.reports.suggestion import suggested_rules
 
+    text = suggested_rules(found, rules or rules_source())
     if output:
-        output.write_text(suggested_rules(found), "utf-8")
+        output.write_text(text, "utf-8")
         tell(f"wrote {output}; try it with `dsh-budget replay --rules {output}`")
     else:
-        print(suggested_rules(found), end="")
+        print(text, end="")
 
 
 def replay(

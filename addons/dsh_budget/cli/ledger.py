@@ -7,18 +7,20 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Annotated
 
-import msgspec
 import typer
 
-from dsh_budget.cli.output import TABLE_ROWS, Csv, Everything, Json, emit, open_ledger, tell
+from dsh_budget.cli.output import TABLE_ROWS, Csv, Everything, Json, emit, open_ledger, rules_source, tell
+from dsh_budget.config.limits import changed_overrides
+from dsh_budget.config.rulebook import how_to_use
 from dsh_budget.config.schema import Budget
 from dsh_budget.core.account import FETCH_BACK
 from dsh_budget.core.gate_names import GateName
 from dsh_budget.core.meter import PARTS
 from dsh_budget.core.reply import Usage
-from dsh_budget.core.row import Miss, PerMillion, Row
+from dsh_budget.core.row import Miss, PerMillion, Row, fingerprint
 from dsh_budget.errors import UserError
 from dsh_budget.formatting import printable
+from dsh_budget.paths import state_home
 from dsh_budget.reports import ab as arms
 from dsh_budget.reports import limits, rows
 from dsh_budget.reports import sessions as totals
@@ -31,6 +33,7 @@ _NESTED = {
     "saved": tuple(GateName),
     "saved_cost_by_gate": (*GateName, FETCH_BACK),
     "usage": Usage.__struct_fields__,
+    "estimated_usage": Usage.__struct_fields__,
     "price": PerMillion.__struct_fields__,
     "cache_miss": Miss.__struct_fields__,
 }
@@ -140,7 +143,7 @@ def show(
     if text and not (as_json or as_csv):
         from dsh_budget.store.decisions import DecisionStore
 
-        decisions = DecisionStore(ledger.home).decisions(name)
+        decisions = {fingerprint(key): each for key, each in DecisionStore(ledger.home).decisions(name).items()}
         for note in row.blocks:
             if note.changed and (decision := decisions.get(note.key)) and decision.gate == note.gate and decision.text:
                 print(
@@ -174,7 +177,9 @@ def ab(
     """
     records = arms.compare(totals.families(open_ledger().overviews()), chosen)
     if not records:
-        tell("too few sessions: there are none yet. Start a split with `dsh-budget serve --rules ab`.")
+        tell("too few sessions: there are none yet")
+    if len(records) < 2:
+        tell(f"to start a split, {how_to_use('ab', rules_source())}")
     emit(records, as_json, as_csv, lambda each: arms.ab_text(each) if each else "too few sessions")
 
 
@@ -191,17 +196,30 @@ def limit(
 
     What is set here or on the page outranks the rules file, for every proxy on this machine, until --reset.
 
+    Money keeps its currency: the proxy's, or the one that you write, as in 2USD or 10CNY.
+
     Example: dsh-budget limit perDayCost=2 perTurn=5m mode=deny
     """
-    from dsh_budget.cli.setup import rules_in_force
+    from dsh_budget.launch.presence import running_proxies
 
-    ledger, from_rules = open_ledger(), rules_in_force(None).rules.budget
     changes: dict[str, str | None] = dict.fromkeys(Budget.__struct_encode_fields__) if reset else {}
     for setting in settings or ():
         key, equals, value = setting.partition("=")
         if not equals:
             raise UserError(f"expected KEY=VALUE, such as perSession=2m; got {setting!r}")
         changes[key.removeprefix("budget.")] = value
+    accounts = open_ledger().accounts
+    # A proxy is asked for its rules, because their file may be broken just now.
+    running = running_proxies(state_home())
+    from_rules = running[0].budget if running else None
     if changes:
-        ledger.set_limits(changes, from_rules)
-    emit(msgspec.to_builtins(limits.in_force(from_rules, ledger.limits())), as_json, as_csv, limits.limits_text)
+        currencies = {each.currency for each in running}
+        if not running and (last := accounts.last_proxy()):
+            currencies = {last.currency}
+        accounts.change_overrides(lambda old: changed_overrides(old, changes, from_rules or Budget(), currencies))
+    found = limits.over(None, None, True, accounts.overrides())
+    if running:
+        found = limits.over(from_rules, running[0].currency, running[0].enabled, accounts.overrides())
+    if len({each.rules for each in running}) > 1:
+        tell(f"the running proxies have different rules; these are those of the newest, {running[0].url}")
+    emit(found.settings, as_json, as_csv, lambda _: limits.limits_text(found))

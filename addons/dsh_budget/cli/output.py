@@ -3,16 +3,20 @@
 import csv
 import sys
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from itertools import chain
+from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
 import typer
 
-from dsh_budget.errors import UserError
+from dsh_budget.config.rulebook import PACKS
+from dsh_budget.errors import StoreError, UserError
 from dsh_budget.formatting import json_line, printable
 from dsh_budget.paths import state_home
 from dsh_budget.store.ledger import Ledger
+from dsh_budget.store.recorder import Recorder
 
 Json = Annotated[bool, typer.Option("--json", help="One JSON object a line.")]
 Csv = Annotated[bool, typer.Option("--csv", help="CSV, with nested figures as dotted columns.")]
@@ -30,9 +34,22 @@ def tell(text: str) -> None:
 
 
 def open_ledger() -> Ledger:
-    ledger = Ledger(state_home())
-    ledger.close_abandoned()
-    return ledger
+    recorder = Recorder(state_home(), loss="")
+    recorder.catch_up()
+    return recorder.ledger
+
+
+def rules_source() -> str:
+    """The pack or file of the running proxy, else of the one that ran last."""
+    from dsh_budget.launch.presence import running_proxies
+
+    if running := running_proxies(state_home()):
+        return running[0].rules
+    with suppress(StoreError):
+        last = Ledger(state_home()).accounts.last_proxy()
+        if last and (last.rules in PACKS or Path(last.rules).is_file()):
+            return last.rules
+    return "observe"
 
 
 def emit(

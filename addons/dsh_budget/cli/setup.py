@@ -7,10 +7,10 @@ import msgspec
 import typer
 
 from dsh_budget.cli.output import Csv, Json, Port, emit, open_ledger, tell
+from dsh_budget.config.limits import budget_in_force
 from dsh_budget.errors import UserError
 from dsh_budget.formatting import counted
 from dsh_budget.paths import DEFAULT_PORT, state_home
-from dsh_budget.store.ledger import budget_in_force
 
 if TYPE_CHECKING:
     from dsh_budget.config.rulebook import Rulebook
@@ -90,17 +90,22 @@ def rules(
     """
     import yaml
 
-    book, limits = rules_in_force(source or named), open_ledger().limits()
+    from dsh_budget.launch.presence import running_proxies
+
+    book, overrides = rules_in_force(source or named), open_ledger().accounts.overrides()
     if book.warning:
         tell(f"warning: {book.warning}")
-    merged = msgspec.structs.replace(book.rules, budget=budget_in_force(book.rules.budget, limits))
+    merged = msgspec.structs.replace(book.rules, budget=budget_in_force(book.rules.budget, overrides))
     plain = msgspec.json.decode(msgspec.json.encode(merged))
     del plain["extends"]
-    heading = f"# Rules in force: {book.name}\n" + "".join(
-        f"# budget.{key} was set from the page or `limit`, over the rules' "
-        f"{msgspec.to_builtins(book.rules.budget)[key]}\n"
-        for key in limits
+    is_chosen = source or named or running_proxies(state_home())
+    heading = (
+        f"# Rules: {book.name}\n" if is_chosen else "# No proxy is running. These are the default rules, observe.\n"
     )
+    for key, override in overrides.items():
+        written = msgspec.to_builtins(book.rules.budget)[key]
+        unit = f" in {override.currency}" if override.currency else ""
+        heading += f"# budget.{key} was set{unit} from the page or `limit`, over the rules' {written}\n"
     emit(
         [plain],
         as_json,

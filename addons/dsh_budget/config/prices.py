@@ -35,6 +35,16 @@ def price_at(rules: Rules, model_name: str, moment: float, currency: str = "") -
     return Price(rates.hit * scale, rates.miss * scale, rates.output * scale)
 
 
+def dearest_price(rules: Rules, moment: float, currency: str) -> Price | None:
+    prices = filter(None, (price_at(rules, name, moment, currency) for name in rules.models))
+    return max(prices, key=lambda price: price.miss, default=None)
+
+
+def web_tool_fee(rules: Rules, currency: str) -> float:
+    prices = rules.web_tool_price
+    return (prices.usd if currency == "USD" else prices.cny) / 1000
+
+
 def price_dates(rules: Rules) -> list[date]:
     return sorted(entry.since for model in rules.models.values() for entry in model.prices)
 

@@ -38,6 +38,13 @@ class Rulebook:
         return None
 
 
+def how_to_use(pack: str, source: str) -> str:
+    """Advice that keeps the user's own rules: `--rules PACK` would drop their budget and currency."""
+    if source in PACKS:
+        return f"run the proxy with `--rules {pack}`"
+    return f"set `extends: {pack}` in {source}, or in the last of your files that it extends"
+
+
 def mode_for(toolset: Toolset, cwd: str) -> str:
     if not toolset.enabled:
         return FULL_MODE

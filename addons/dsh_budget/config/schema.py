@@ -107,10 +107,6 @@ class Budget(Section, frozen=True):
         if self.warn_threshold > self.alert_threshold:
             raise ValueError(f"warnThreshold ({self.warn_threshold}) is above alertThreshold ({self.alert_threshold})")
 
-    @property
-    def limited(self) -> bool:
-        return bool(self.per_turn or self.per_session or self.per_session_cost or self.per_day_cost)
-
 
 class Rates(Section, frozen=True):
     hit: Amount
@@ -138,6 +134,13 @@ class Peak(Section, frozen=True):
     holidays: tuple[date, ...] = ()
 
 
+class WebToolPrice(Section, frozen=True):
+    """For a thousand calls."""
+
+    usd: Amount = field(default=0, name="USD")
+    cny: Amount = field(default=0, name="CNY")
+
+
 class Experiment(Section, frozen=True):
     arms: dict[str, dict[str, Any]] = {}
 
@@ -150,6 +153,7 @@ class Rules(Gates, frozen=True):
     tokenizer: str = ""
     models: dict[str, Model] = {}
     peak: Peak = field(default_factory=Peak)
+    web_tool_price: WebToolPrice = field(default_factory=WebToolPrice)
     ab: Experiment = field(default_factory=Experiment)
 
     @property

@@ -1,5 +1,6 @@
 """Fill in a row: what a plan counts to, and what it came to once the reply is known."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -16,13 +17,14 @@ from dsh_budget.core.inventory import Inventory
 from dsh_budget.core.meter import Count, Meter
 from dsh_budget.core.model import Block, Prompt, arguments
 from dsh_budget.core.plan import Plan
-from dsh_budget.core.reply import Reply
+from dsh_budget.core.reply import Reply, Usage
 from dsh_budget.core.row import Miss, PerMillion, Row
 from dsh_budget.core.template import Template, template_for
 
 MAX_DRIFT = 0.05
 FETCH_BACK = "fetchback"
 _TOOL_TABLE = 1
+_SKILL_NAME = re.compile(r"[\w.:@/-]{1,200}")
 
 
 class Carryover(Struct):
@@ -98,17 +100,14 @@ class Account:
             self._fetch_backs(measured, plan, received, sent)
         return measured
 
-    def settle(self, measured: Measured, reply: Reply, price: Price | None, count: Count) -> None:
+    def settle(self, measured: Measured, reply: Reply, price: Price | None) -> None:
         row, usage = measured.row, reply.usage
         row.usage, row.calls = usage, [call.name[:200] for call in reply.calls.values()]
-        skills = [arguments(call.arguments) or {} for call in reply.calls.values() if call.name == "skill"]
-        row.skills_used = [str(given.get("name", ""))[:200] for given in skills]
-        if row.status == "aborted":
-            row.estimated_output = count("".join([*reply.texts, *(call.arguments for call in reply.calls.values())]))
+        row.skills_used = _skills_used(reply)
         if not row.billed:
             return
         hit = measured.sent_hit
-        if usage and usage.prompt:
+        if usage and usage.prompt and not (row.estimated_usage and row.estimated_usage.prompt):
             # Only a position in the prompt is taken from the bill; counted and billed tokens are never added up.
             hit = round(row.sent_tokens * usage.cache_read / usage.prompt)
             if row.kind != "search" and row.counting != "none":  # the server adds its findings to a search's prompt
@@ -131,6 +130,22 @@ class Account:
         newest = [entry for entry in self.inventory.fetches if entry.step == (plan.view and plan.view.steps)]
         if newest and len(newest) == sum(block.kind == "result" for block in plan.received.newest_blocks):
             measured.only_fetches = sum(received.size(entry.call) for entry in newest if entry.call)
+
+
+def _skills_used(reply: Reply) -> list[str]:
+    names = [(arguments(call.arguments) or {}).get("name") for call in reply.calls.values() if call.name == "skill"]
+    return [name for name in names if isinstance(name, str) and _SKILL_NAME.fullmatch(name)]
+
+
+def unreported(reply: Reply, prompt_tokens: int, output_tokens: int) -> Usage | None:
+    """Our count of what the provider left out. Nothing says that the cache held it, so it is taken as uncached."""
+    estimate = Usage()
+    missing = prompt_tokens - reply.figures.prompt
+    if not reply.prompt_is_whole and missing > MAX_DRIFT * prompt_tokens:
+        estimate.input = missing
+    if not reply.output_is_final:
+        estimate.output = max(0, output_tokens - reply.figures.output)
+    return estimate if estimate.total else None
 
 
 def _difference(gate: str, tokens: int, received: Meter, block: Block, sent: Meter, sent_block: Block) -> _Difference:
@@ -202,6 +217,8 @@ def _price(measured: Measured, hit: int, price: Price) -> None:
     row.price = PerMillion(*(round(rate * 1e6, 9) for rate in (price.hit, price.miss, price.output)))
     if usage := row.usage:
         row.cost = price.cost(usage.prompt, usage.cache_read, usage.output)
+    if estimate := row.estimated_usage:
+        row.estimated_cost = price.cost(estimate.prompt, estimate.cache_read, estimate.output)
     if miss:
         miss.cost = miss.tokens * (price.miss - price.hit)
     ours = miss is not None and miss.by not in ("client", "provider")

@@ -25,31 +25,6 @@ def kind_of(prompt: Prompt, hints: Hints, session_has_tools: bool) -> Kind:
     return "other" if session_has_tools else "step"
 
 
-def advance(state: State, prompt: Prompt, hints: Hints) -> None:
-    """Set the turn and step: DSH's own numbers if it sent them, else counted. A retry keeps its numbers."""
-    starts = [block for block in prompt.newest_blocks if markers.starts_turn(block)]
-    if hints.position:
-        state.turn, state.step = hints.position
-    elif not state.turn:
-        state.turn, state.step = _counted(prompt)
-    elif starts and starts[-1].chain != state.turn_start:
-        state.turn, state.step = state.turn + 1, 1
-    elif prompt.tip != state.tip:
-        state.step += 1
-    state.tip, state.window = prompt.tip, hints.window or state.window
-    state.turn_start = starts[-1].chain if starts else state.turn_start
-
-
-def _counted(prompt: Prompt) -> tuple[int, int]:
-    turn, step, answered = 0, 1, True
-    for message in prompt.messages:
-        if message.role == "assistant":
-            step, answered = step + 1, True
-        elif answered and any(map(markers.starts_turn, message.blocks)):
-            turn, step, answered = turn + 1, 1, False
-    return max(turn, 1), step
-
-
 def command_in(prompt: Prompt, hints: Hints, state: State) -> str:
     """The command that is the person's newest message. A subagent's messages come from an agent, not a person."""
     texts = [block for block in prompt.newest_blocks if block.kind == "text"]

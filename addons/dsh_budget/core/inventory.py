@@ -8,7 +8,7 @@ from dsh_budget.core import jsonio, markers, tooling
 from dsh_budget.core.meter import Count, Meter
 from dsh_budget.core.model import Block, Tool, digest
 from dsh_budget.core.plan import Plan
-from dsh_budget.core.row import Catalog, Note, Row
+from dsh_budget.core.row import Catalog, Note, Row, fingerprint
 from dsh_budget.core.view import Entry, View
 
 _STOCK = Tail()
@@ -77,6 +77,12 @@ def _idle_tokens(entry: Entry, sent: Meter) -> dict[str, int]:
     return {}
 
 
+def _path(entry: Entry) -> str:
+    if entry.tool in tooling.SHELLS:  # no parser can be sure that a word of a command is a file and not a secret
+        return fingerprint(tooling.file_read_by(entry.arguments))
+    return entry.path[:1000]
+
+
 def _note(entry: Entry, plan: Plan, received: Meter, sent: Meter) -> Note:
     decision = entry.decision
     return Note(
@@ -85,7 +91,7 @@ def _note(entry: Entry, plan: Plan, received: Meter, sent: Meter) -> Note:
         received.size(entry.block),
         sent.size(entry.sent),
         tool=entry.tool[:200],
-        path=tooling.file_read_by(entry.arguments) if entry.tool in tooling.SHELLS else entry.path[:1000],
+        path=_path(entry),
         gate=decision.gate,
         reason=decision.reason,
         changed=not entry.whole,
@@ -93,5 +99,5 @@ def _note(entry: Entry, plan: Plan, received: Meter, sent: Meter) -> Note:
         repeat=entry.repeat,
         fetch=decision.fetch,
         file=decision.files[0] if decision.files else "",
-        key=entry.key,
+        key=fingerprint(entry.key),
     )

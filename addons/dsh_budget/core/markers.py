@@ -22,9 +22,11 @@ _CATALOG = re.compile(r"^<available_skills>$", re.MULTILINE)
 _RUNTIME = (
     RUNTIME_CONTEXT, GOAL_ROUND, "Time sampled while preparing turn", "The working directory changed from",
     "You are repeating the exact same tool call", "background job ", "Attached image(s) from tool result:",
+    "Repeated tool call detected:", "<skill_content", "<goal_complete>", "<goal_blocked>", "[SCHEDULE REMINDER]",
+    "[model changed:", "The approval policy changed", "The user switched this session",
 )  # fmt: skip
 _CHILD_REPORT = re.compile(r"Background subagent \S+|Agent \S+ sent a message: |Team message from ")
-_PARENT = re.compile(r'Your parent agent id is "([^"\n]+)"')
+_PARENT = re.compile(r'Your parent agent id is "([\w.:-]{1,200})"')
 # Older DSH joins a message's blocks, so there the marker follows the task's last word.
 _JOINED_PARENT = re.compile(_PARENT.pattern + r"\. Before you finish")
 _CWD = re.compile(r'Current working directory: "(.+)"\.|Your working directory is (.+?)\.(?:$| [A-Z])', re.MULTILINE)
@@ -61,10 +63,6 @@ def _reminder_part(text: str) -> Part:
     return "agents" if instructions else "other"
 
 
-def starts_turn(block: Block) -> bool:
-    return block.kind == "text" and ((block.part == "user" and not block.images) or block.text.startswith(GOAL_ROUND))
-
-
 def parent_named_in(blocks: Iterable[Block]) -> str:
     # A fork of a child repeats the child's marker before its own.
     found = (
@@ -77,10 +75,15 @@ def parent_named_in(blocks: Iterable[Block]) -> str:
 
 
 def working_directory(system: str, blocks: Iterable[Block]) -> str:
-    for text in [*(block.text for block in blocks if block.part == "runtime"), system]:
+    for text in [*(block.text for block in blocks if _is_runtime_context(block)), system]:
         if match := _CWD.search(text):
             return match[1].replace("\\\\", "\\") if match[1] else match[2]
     return ""
+
+
+def _is_runtime_context(block: Block) -> bool:
+    """Other runtime notices quote commands."""
+    return block.part == "runtime" and block.text.startswith(RUNTIME_CONTEXT)
 
 
 def skill_entries(catalog: str) -> dict[str, str]:

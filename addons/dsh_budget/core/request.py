@@ -1,6 +1,6 @@
 """A request body as a Prompt, parsing only what is new, and a Prompt as a body again."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from msgspec import Raw, Struct
 
@@ -29,6 +29,7 @@ class Hints:
     position: tuple[int, int] | None = None  # turn and step
     window: int = 0
     typed: frozenset[str] = frozenset()  # the texts of the last message that the person sent
+    authors: dict[str, str] = field(default_factory=dict)  # the kind of source of each logged text
     compacting: bool = False
 
 
@@ -124,5 +125,8 @@ def _note(hints: Hints, event: _Event) -> None:
         hints.window = int(jsonio.decode(event.data).get("contextWindow") or 0)
     elif event.type == "user/message":
         data = jsonio.decode(event.data)
-        if data["source"]["kind"] == "user":
-            hints.typed = frozenset(block.get("text", "") for block in data["content"])
+        kind = data["source"]["kind"]
+        texts = [block.get("text", "") for block in data["content"]]
+        hints.authors |= dict.fromkeys([*texts, "".join(texts)], kind)  # older DSH joins a message's blocks
+        if kind == "user":
+            hints.typed = frozenset(texts)

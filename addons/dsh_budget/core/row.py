@@ -7,6 +7,7 @@ from msgspec import Struct, field
 
 from dsh_budget.core.calls import Kind
 from dsh_budget.core.meter import PARTS
+from dsh_budget.core.model import digest
 from dsh_budget.core.reply import Usage
 from dsh_budget.core.state import State
 
@@ -22,7 +23,7 @@ class Note(Struct):
     received_tokens: int
     sent_tokens: int
     tool: str = ""
-    path: str = ""  # the file that a read, or a shell command, showed
+    path: str = ""  # the file that a read showed; for a shell command, only a hash of its name
     gate: str = ""
     reason: str = ""
     changed: bool = False
@@ -30,7 +31,12 @@ class Note(Struct):
     repeat: bool = False
     fetch: bool = False
     file: str = ""
-    key: str = ""
+    key: str = ""  # a hash of the key of its decision
+
+
+def fingerprint(text: str) -> str:
+    """Stands in the ledger for text that must not."""
+    return "#" + digest(text.encode()).hex()[:16] if text else ""
 
 
 class Miss(Struct):
@@ -62,6 +68,7 @@ class Row(Struct, kw_only=True):
     kind: Kind = "other"
     status: Status = "aborted"  # what an attempt stays if the proxy dies during it
     http_status: int | None = None
+    forwarded: bool = True
     counting: Literal["exact", "estimated", "none"] = "none"
     received_tokens: int = 0
     sent_tokens: int = 0
@@ -69,6 +76,8 @@ class Row(Struct, kw_only=True):
     saved: dict[str, int] = {}
     usage: Usage | None = None
     cost: float | None = None
+    estimated_usage: Usage | None = None
+    estimated_cost: float | None = None
     currency: str = "USD"
     price: PerMillion | None = None
     saved_cost: float | None = None
@@ -98,4 +107,4 @@ class Row(Struct, kw_only=True):
     @property
     def billed(self) -> bool:
         """Whether the model got this prompt."""
-        return self.status in ("ok", "aborted") or self.usage is not None
+        return self.forwarded and bool(self.status in ("ok", "aborted") or self.usage or self.estimated_usage)

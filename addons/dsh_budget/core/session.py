@@ -3,7 +3,7 @@
 from copy import copy
 from dataclasses import replace
 
-from dsh_budget.core import calls
+from dsh_budget.core import calls, turns
 from dsh_budget.core.calls import Kind
 from dsh_budget.core.dialects import DIALECTS, MESSAGES
 from dsh_budget.core.gates import age, chain, toolset
@@ -35,7 +35,7 @@ class Session:
         plan = Plan(kind, prompt, prompt, first=not state.turn, earlier_state=copy(state))
         self._view, view = None, self._view  # a fault below must not leave half a view behind
         if kind == "step":
-            calls.advance(state, prompt, hints)
+            turns.advance(state, prompt, hints)
         if not around.rules.enabled:
             self._release(plan)
             view = None

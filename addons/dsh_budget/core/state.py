@@ -52,7 +52,14 @@ class State(Struct):
     turn: int = 0
     step: int = 0
     tip: bytes = b""
-    turn_start: bytes = b""
+    allowance: str = ""  # names the message that last renewed the `perTurn` allowance
+    answers: int = 0  # in its history
+    last_answer: bytes = b""
+    unanswered: tuple[bytes, ...] = ()  # hashes of the texts after that answer
+
+    @property
+    def allowance_name(self) -> str:
+        return self.allowance or str(max(self.turn, 1))  # format 1 went by the turn's number
 
     def leave_tools_alone(self) -> None:
         self.mode, self.tools_settled = FULL_MODE, True

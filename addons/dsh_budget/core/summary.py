@@ -29,6 +29,9 @@ class Totals(Struct):
     usage: Usage = field(default_factory=lambda: Usage(reasoning=0))  # sums of what was reported
     cost: dict[str, float] = {}  # by currency, as is saved_cost
     saved_cost: dict[str, float] = {}
+    estimated_cost: dict[str, float] = {}  # of what was not reported, as are the next two
+    estimated_tokens: int = 0
+    estimated: int = 0
     unpriced: int = 0
     unverified: int = 0
     fetchbacks: int = 0
@@ -125,12 +128,17 @@ def _add_totals(overview: Overview, row: Row) -> None:
     totals.fetchback_tokens += row.fetchback_tokens
     totals.cache_misses += bool(row.cache_miss and row.cache_miss.tokens)
     totals.unverified += bool(row.saved) and not row.verified
-    totals.unpriced += row.cost is None
+    totals.unpriced += row.cost is None and row.estimated_cost is None
     add_into(totals.saved, row.saved)
     if row.usage:
         totals.usage.add(row.usage)
     if row.cost is not None:
         add_into(totals.cost, {row.currency: row.cost})
+    if row.estimated_usage:
+        totals.estimated += 1
+        totals.estimated_tokens += row.estimated_usage.total
+    if row.estimated_cost is not None:
+        add_into(totals.estimated_cost, {row.currency: row.estimated_cost})
     if row.saved_cost is not None:
         add_into(totals.saved_cost, {row.currency: row.saved_cost})
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from dsh_budget.config.schema import Model, Rules, TemplateName
 from dsh_budget.core import jsonio
 from dsh_budget.core.model import Block, Message, Prompt, Tool, arguments
+from dsh_budget.core.reply import Reply
 
 Piece = tuple[Block, str | int]
 
@@ -17,6 +18,7 @@ SPECIAL = 1
 # An image takes from about 180 to 1,000 tokens, by its size, which a file id does not tell us.
 IMAGE_ESTIMATE = 800
 _TOOLS_OUTRO = 17
+_CALL_TAGS = 50  # for a call with two arguments
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,11 @@ TEMPLATES: dict[TemplateName, Template] = {
 
 def template_for(rules: Rules, model: str) -> Template:
     return TEMPLATES[(rules.model(model) or Model()).template]
+
+
+def output_framing(reply: Reply) -> int:
+    """The billed tokens of an answer that its stream does not show: the end of reasoning, and the tags of calls."""
+    return 2 * SPECIAL * any(reply.texts) + _CALL_TAGS * len(reply.calls)
 
 
 def arranged(prompt: Prompt, template: Template) -> Prompt:

@@ -77,7 +77,7 @@ def program(stage: list[str]) -> str:
 
 
 def file_read_by(arguments: dict[str, Any]) -> str:
-    """The file that a shell call prints, if that is what it does. It goes in the ledger, so it must be no script."""
+    """The file that a shell call prints, if that is what it does. A guess, which may be any part of the command."""
     command = str(arguments.get("command", ""))
     if re.search(r"<<|(?<![\d&])>(?! ?/dev/null)", command):
         return ""

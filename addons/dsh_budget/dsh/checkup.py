@@ -137,9 +137,16 @@ def _account() -> Finding:
 def _ledger() -> Finding:
     ledger = Ledger(state_home())
     try:
-        ledger.last_id()
+        ledger.accounts.overrides()
+        ledger.accounts.check_tallies()
     except UserError as error:
-        return Finding("ledger", "fail", str(error), "Check the disk and the folder's permissions.")
+        return Finding(
+            "ledger",
+            "fail",
+            str(error),
+            "Close any program that holds it open, and check the disk and the folder's permissions. "
+            "A damaged ledger can be moved away: a new one takes over the limits and the spending.",
+        )
     return Finding("ledger", "ok", str(ledger.database.path))
 
 

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 import msgspec
 
+from dsh_budget.config.schema import Budget, Currency
 from dsh_budget.paths import write_private
 from dsh_budget.proxy.routing import PAGE, is_loopback
 
@@ -22,8 +23,10 @@ class Presence(msgspec.Struct):
     rules: str
     rules_name: str
     rules_problem: str
-    currency: str
+    currency: Currency
     simulated: bool
+    budget: Budget | None = None  # as its rules have it
+    enabled: bool = True
     url: str = ""
 
 

@@ -23,6 +23,7 @@ dsh-budget is listening on {url} (rules {rules}, upstream {upstream})
 Page: {url}{page}/
 Point DSH here for good with `dsh-budget connect{port}`, or for one shell with
   DEEPSEEK_BASE_URL={url} DEEPSEEK_SEARCH_BASE_URL={url}/v1
+{limits}
 
 session  {heading}"""
 _DEMO = "Simulated sessions, run through the real gates into a throwaway home. Ctrl+C ends it.\nPage: {url}{page}/"
@@ -63,7 +64,13 @@ async def _serve(router: Router, port: int, rules: str, ca: Path | None, banner:
                 option = "" if proxy.url.endswith(":8787") else f" --port {proxy.url.rpartition(':')[2]}"
                 print(
                     banner.format(
-                        url=proxy.url, page=PAGE, rules=rules, upstream=router.upstream, heading=HEADING, port=option
+                        url=proxy.url,
+                        page=PAGE,
+                        rules=rules,
+                        upstream=router.upstream,
+                        heading=HEADING,
+                        port=option,
+                        limits=proxy.addon.limits_notice(),
                     ),
                     flush=True,
                 )

@@ -12,7 +12,7 @@ from dsh_budget.config.rulebook import PACKS
 from dsh_budget.core.summary import Summary
 from dsh_budget.dsh import settings
 from dsh_budget.dsh.settings import CHAT, SEARCH, Setting
-from dsh_budget.errors import UserError
+from dsh_budget.errors import StoreError, UserError
 from dsh_budget.launch import child
 from dsh_budget.launch.environment import is_interceptable, pointing_at
 from dsh_budget.launch.presence import Presence, announced, is_claimed, probe
@@ -22,9 +22,10 @@ from dsh_budget.proxy.console import console
 from dsh_budget.proxy.router import Router
 from dsh_budget.proxy.routing import OFFICIAL, OFFICIAL_HOST, PAGE, Upstream
 from dsh_budget.proxy.server import running_proxy
+from dsh_budget.reports import limits
 from dsh_budget.reports.sessions import total_text
-from dsh_budget.store.database import StoreError
 from dsh_budget.store.ledger import Ledger
+from dsh_budget.store.recorder import Recorder
 
 Tell = Callable[[str], None]
 
@@ -75,6 +76,8 @@ async def _reuse(found: Presence, url: str, saved: bool, command: list[str], rul
     elif rules:
         url = f"{found.url}/{rules}"
     ledger = Ledger(Path(found.home))
+    overrides = Recorder(Path(found.home), loss="").overrides()
+    tell(limits.notice(limits.over(found.budget, found.currency, found.enabled, overrides)))
     start = _last_id(ledger)
     status = await child.run_child(command, os.environ | {CHAT.variable: url, SEARCH.variable: f"{found.url}/v1"})
     summary = _summary(ledger, start, None)
@@ -112,6 +115,7 @@ async def _wrap(
             seen = proxy.addon.exchanges.sessions = set()
             start = _last_id(ledger)
             tell(f"rules {rules}; page: {proxy.url}{PAGE}/")
+            tell(proxy.addon.limits_notice())
             environment = os.environ | pointing_at(proxy, router, Path(ca_folder) if ca_folder else None, tell)
             for each in bypasses:
                 tell(f"warning: {_why_not([each])}")

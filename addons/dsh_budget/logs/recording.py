@@ -121,7 +121,7 @@ class Recording:
         position = (int(data["turn"]), int(data["step"])) if kind == "step" and "turn" in data else None
         hints = Hints(self.origin, position, int(self._context.get("contextWindow") or 0))
         moment = (self._started if kind == "step" else 0) or event.time or self._header.created_at
-        reply = Reply(_usage(data.get("usage")), complete=True)
+        reply = Reply(_usage(data.get("usage")) or Usage(), prompt_is_whole=True, output_is_final=True, complete=True)
         reply.texts = [str(each["text"]) for each in answer if "text" in each]
         reply.calls = {
             at: Call(str(each["name"]), [str(each["arguments"])])

@@ -55,8 +55,8 @@ class Simulation:
         )
         row.belongs_to(self._session.state)
         measured = self.account.measure(plan, row, template, self._count)
-        reply = replace(step.reply, usage=self._modelled(step, measured)) if self._model_cache else step.reply
-        self.account.settle(measured, reply, price, self._count)
+        reply = replace(step.reply, figures=self._modelled(step, measured)) if self._model_cache else step.reply
+        self.account.settle(measured, reply, price)
         return Outcome(plan, measured, price)
 
     def _modelled(self, step: Step, measured: Measured) -> Usage:

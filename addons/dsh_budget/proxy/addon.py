@@ -1,6 +1,7 @@
 """The mitmproxy addon: its options, and what happens at each hook."""
 
 import asyncio
+import logging
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +10,7 @@ from mitmproxy.addonmanager import Loader
 from mitmproxy.proxy import mode_specs
 
 from dsh_budget.config.watching import WatchedRules
+from dsh_budget.core.dialects import MESSAGES
 from dsh_budget.errors import UserError
 from dsh_budget.paths import state_home
 from dsh_budget.proxy import routing
@@ -16,9 +18,13 @@ from dsh_budget.proxy.exchanges import Exchanges
 from dsh_budget.proxy.pipeline import MAX_BODY_MB, Pipeline
 from dsh_budget.proxy.router import Router
 from dsh_budget.proxy.routing import Upstream
-from dsh_budget.proxy.unreachable import answer_upstream_failures
+from dsh_budget.proxy.unreachable import watch_upstream
+from dsh_budget.reports import limits
 from dsh_budget.web.site import Site
 
+logger = logging.getLogger(__name__)
+
+_JSON = {"content-type": "application/json"}
 _CREDENTIALS = ("authorization", "x-api-key", "x-dsh-auth-token", "proxy-authorization", "cookie")
 
 
@@ -55,12 +61,19 @@ class ContextBudget:
             self.exchanges = Exchanges(Pipeline(state_home(), rules))
 
     def running(self) -> None:
-        self._router = self._router or Router(_listen_on_loopback_in_reverse())
+        self.exchanges.pipeline.start()
+        if not self._router:  # under mitmdump
+            self._router = Router(_listen_on_loopback_in_reverse())
+            logger.info("%s", self.limits_notice())
         self._site = Site(
             state_home(), self.exchanges.pipeline.rules, str(self._router.upstream), self._router.page_only
         )
-        self._undo = answer_upstream_failures(self.exchanges.explain_failure)
+        self._undo = watch_upstream(self.exchanges.note_forwarded, self.exchanges.explain_failure)
         self._housekeeping = asyncio.create_task(self.exchanges.keep_house())
+
+    def limits_notice(self) -> str:
+        pipeline = self.exchanges.pipeline
+        return limits.notice(limits.report(pipeline.rules.current().rules, pipeline.recorder.overrides()))
 
     def client_connected(self, client: connection.Client) -> None:
         if not routing.is_loopback(client.peername[0].removeprefix("::ffff:")):
@@ -73,11 +86,18 @@ class ContextBudget:
     async def request(self, flow: http.HTTPFlow) -> None:
         if flow.response or not self._router:
             return
-        route = self._router.route(flow, self.exchanges.pipeline.rules)
-        if route.page:
-            flow.response = await self._site.respond(flow.request, route.page)
-        elif route.dialect:
-            await self.exchanges.begin(flow, route.dialect, route.book)
+        try:
+            route = self._router.route(flow, self.exchanges.pipeline.rules)
+            if route.page:
+                flow.response = await self._site.respond(flow.request, route.page)
+            elif route.api:
+                await self.exchanges.begin(flow, route.api, route.book)
+        except Exception as error:  # mitmproxy would log it and send the request on, past every limit
+            message = (
+                f"dsh-budget stopped this call: a fault of its own ({type(error).__name__}) kept it off the ledger"
+            )
+            logger.error("%s", message)
+            flow.response = http.Response.make(400, MESSAGES.error(message, "api_error"), _JSON)
 
     def responseheaders(self, flow: http.HTTPFlow) -> None:
         _redact(flow)

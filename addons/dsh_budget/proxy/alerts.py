@@ -25,11 +25,11 @@ _NOTABLE_MISS = 0.2  # of the prompt
 class Alerts:
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
-        self._last: dict[tuple[str, str], float] = {}
+        self._last: dict[str, float] = {}
 
     def say(self, session: str, kind: str, text: str, scope: str = "") -> None:
-        """At most once a minute for one session and scope."""
-        now, key = time.monotonic(), (session, scope or kind)
+        """At most once a minute for one session, kind and scope."""
+        now, key = time.monotonic(), f"{session} {kind} {scope}"
         if now - self._last.get(key, -_REPEAT_SECONDS) < _REPEAT_SECONDS:
             return
         self._last = {each: at for each, at in list(self._last.items()) if now - at < _REPEAT_SECONDS} | {key: now}
@@ -45,6 +45,8 @@ class Alerts:
         self.say(row.session, "fault", row.note)
 
     def about_prompt(self, row: Row, live: Live, budget: Budget) -> None:
+        if row.kind != "step":
+            return
         level = context_level(row.received_tokens, row.room, budget)
         if level > live.context_level:
             text = (
@@ -66,7 +68,7 @@ class Alerts:
                 "billed; savings are unverified"
             )
             self.say(row.session, "drift", text)
-        if row.billed and row.cost is None and row.usage:
+        if row.billed and row.model and row.price is None:
             self.say(
                 row.session, "price", f"{row.model} has no {row.currency} price; add one under `models:` in the rules"
             )

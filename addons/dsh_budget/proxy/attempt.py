@@ -4,12 +4,13 @@ import secrets
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
+from dsh_budget.config.limits import LimitsInForce
 from dsh_budget.config.prices import Price, price_at
 from dsh_budget.config.rulebook import Rulebook
-from dsh_budget.config.schema import Budget, Rules
+from dsh_budget.config.schema import Rules
 from dsh_budget.core.account import Account, Measured
 from dsh_budget.core.budget import Charge, Scope
-from dsh_budget.core.dialects import Dialect
+from dsh_budget.core.dialects import Api
 from dsh_budget.core.dialects.base import Expansion
 from dsh_budget.core.plan import Plan
 from dsh_budget.core.row import Row
@@ -18,12 +19,13 @@ from dsh_budget.proxy.registry import Live
 
 @dataclass(frozen=True)
 class Incoming:
-    dialect: Dialect
-    content: bytes
+    api: Api
+    content: bytes  # as it came
     session: str
     compacting: bool
     book: Rulebook | None  # chosen by a URL prefix
     time: datetime = field(default_factory=lambda: datetime.now(UTC))
+    encoding: str = ""
 
 
 @dataclass(frozen=True)
@@ -41,23 +43,28 @@ class Outcome:
     content: bytes = b""
     streamed: bool = False
     problem: str = ""
+    forwarded: bool = True  # false if the request never left
+    answered: bool = True  # false if no response began
 
 
 @dataclass
 class Attempt:
-    dialect: Dialect
+    api: Api
     book: Rulebook  # picks the gates, if this starts a session
     rules: Rules
-    budget: Budget
+    in_force: LimitsInForce
     row: Row
     scope: Scope
+    placed: bool = True  # false if we could not read whose budget it draws on
     id: str = field(default_factory=lambda: secrets.token_hex(12))
     live: Live | None = None
     account: Account = field(default_factory=Account)
     stream: bool = False
     plan: Plan | None = None  # until it is measured
     measured: Measured | None = None
-    reserved: Charge = field(default_factory=dict)
+    unread: bytes = b""  # the body, until it is counted
+    prompt_tokens: int = 0  # counted, or estimated from the body
+    exemption: Charge = field(default_factory=dict)
     finished: bool = False
     # What the addon is to do
     answer: Answer | None = None

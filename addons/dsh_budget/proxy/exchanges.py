@@ -12,10 +12,10 @@ from typing import Any, TypeVar
 from mitmproxy import http
 
 from dsh_budget.config.rulebook import Rulebook
-from dsh_budget.core.dialects import Dialect
+from dsh_budget.core.dialects import Api, Dialect, api_at
 from dsh_budget.core.dialects.messages import TOOL_CHANGES_BETA
 from dsh_budget.errors import UserError
-from dsh_budget.proxy import memory, routing
+from dsh_budget.proxy import memory
 from dsh_budget.proxy.attempt import Attempt, Incoming, Outcome
 from dsh_budget.proxy.pipeline import Pipeline
 from dsh_budget.proxy.relay import ExpandingRelay, Relay
@@ -35,6 +35,7 @@ class _Exchange:
     client: str
     timer: asyncio.TimerHandle
     relay: Relay | None = None
+    forwarded: bool = False
 
 
 class Exchanges:
@@ -46,9 +47,9 @@ class Exchanges:
         self._open: dict[str, _Exchange] = {}
         self._finishing: dict[str, tuple[str, asyncio.Future[None]]] = {}
 
-    async def begin(self, flow: http.HTTPFlow, dialect: Dialect, book: Rulebook | None) -> None:
+    async def begin(self, flow: http.HTTPFlow, api: Api, book: Rulebook | None) -> None:
         request = flow.request
-        incoming = _incoming(request, dialect, book, request.get_content(strict=False) or b"")
+        incoming = _incoming(request, api, book, request.raw_content or b"")
         # A client can be back before its last call is on the books.
         everyone = self.pipeline.limited or not incoming.session
         if earlier := [done for session, done in self._finishing.values() if everyone or session == incoming.session]:
@@ -64,12 +65,17 @@ class Exchanges:
         )
         self._open[flow.id] = _Exchange(attempt, flow.client_conn.id, timer)
         if attempt.content is not None:
+            request.headers.pop("content-encoding", None)
             request.content, attempt.content = attempt.content, None
         betas = request.headers.get("anthropic-beta", "")
         if attempt.adds_tools and TOOL_CHANGES_BETA not in betas:
             request.headers["anthropic-beta"] = f"{betas},{TOOL_CHANGES_BETA}".lstrip(",")
         if attempt.expansion:
             request.headers["accept-encoding"] = "identity"
+
+    def note_forwarded(self, flow: http.HTTPFlow) -> None:
+        if exchange := self._open.get(flow.id):
+            exchange.forwarded = True
 
     def relay(self, flow: http.HTTPFlow) -> None:
         response, exchange = flow.response, self._open.get(flow.id)
@@ -79,8 +85,8 @@ class Exchanges:
         if exchange:
             flow.request.raw_content = b""  # it has been sent, and a flow outlives its use until a full collection
             attempt, on_end = exchange.attempt, partial(asyncio.get_running_loop().call_soon, self._finish, flow.id)
-            if attempt.expansion and ExpandingRelay.can_expand(response):
-                response.stream = exchange.relay = ExpandingRelay(response, on_end, attempt.dialect, attempt.expansion)
+            if attempt.expansion and isinstance(attempt.api, Dialect) and ExpandingRelay.can_expand(response):
+                response.stream = exchange.relay = ExpandingRelay(response, on_end, attempt.api, attempt.expansion)
             else:
                 response.stream = exchange.relay = Relay(response, on_end)
 
@@ -91,8 +97,8 @@ class Exchanges:
 
     async def fail(self, flow: http.HTTPFlow) -> None:
         problem = flow.error.msg if flow.error else ""
-        if "body_size_limit" in problem and (dialect := routing.dialect_at(flow.request.method, flow.request.path)):
-            await self._work(self.pipeline.refuse_oversized, _incoming(flow.request, dialect, None, b""))
+        if "body_size_limit" in problem and (api := api_at(flow.request.method, flow.request.path)):
+            await self._work(self.pipeline.refuse_oversized, _incoming(flow.request, api, None, b""))
         by_client = "client" in problem.lower() or not flow.client_conn.connected
         await self.end(flow.id, f"the {'client' if by_client else 'upstream'} hung up")
 
@@ -111,9 +117,11 @@ class Exchanges:
         )
         message = f"dsh-budget could not reach {flow.request.host}:{flow.request.port} ({reason[:200]}). {advice}"
         self._work(self.pipeline.alerts.say, exchange.attempt.row.session, "upstream", message)
-        self._finish(flow.id, "the upstream could not be reached", 502)
+        self._finish(
+            flow.id, "the upstream hung up" if exchange.forwarded else "the upstream could not be reached", 502
+        )
         return http.Response.make(
-            502, exchange.attempt.dialect.error(message, "api_error"), {"content-type": "application/json"}
+            502, exchange.attempt.api.error(message, "api_error"), {"content-type": "application/json"}
         )
 
     async def keep_house(self) -> None:
@@ -125,9 +133,8 @@ class Exchanges:
             if second % _HOUSEKEEPING_SECONDS == 0:
                 await self._work(self.pipeline.keep_house)
             await asyncio.sleep(1)
-            await self._work(self.pipeline.recorder.flush)
+            await self._work(self.pipeline.tick)
             await self._work(memory.release)
-            await self._work(self.pipeline.rules.current)  # so that a broken edit is reported when it is made
 
     def close(self) -> None:
         for flow_id in list(self._open):
@@ -150,11 +157,12 @@ class Exchanges:
         outcome = (
             Outcome(relay.status, relay.content(), relay.streamed, problem)
             if relay
-            else Outcome(status, problem=problem)
+            else Outcome(status, problem=problem, forwarded=exchange.forwarded, answered=False)
         )
         self.pipeline.finish(exchange.attempt, outcome)
 
 
-def _incoming(request: http.Request, dialect: Dialect, book: Rulebook | None, content: bytes) -> Incoming:
+def _incoming(request: http.Request, api: Api, book: Rulebook | None, content: bytes) -> Incoming:
     session = request.headers.get("x-deepseek-harness-session-id", "")[:200].encode(errors="replace").decode()
-    return Incoming(dialect, content, session, request.headers.get("x-deepseek-harness-compact") == "1", book)
+    compacting = request.headers.get("x-deepseek-harness-compact") == "1"
+    return Incoming(api, content, session, compacting, book, encoding=request.headers.get("content-encoding", ""))

@@ -15,8 +15,8 @@ from dsh_budget.core.model import Message, Prompt, arguments
 from dsh_budget.core.reply import Reply
 from dsh_budget.core.request import Body, Hints, History, Origin
 from dsh_budget.core.session import Session
+from dsh_budget.errors import StoreError
 from dsh_budget.proxy.registry import Registry
-from dsh_budget.store.database import StoreError
 from dsh_budget.store.decisions import DecisionStore
 
 ANONYMOUS = "anon-"
@@ -62,8 +62,12 @@ class Identity:
     def expect_calls(self, session_id: str, reply: Reply) -> None:
         """Searches, and older DSH's forks, do not name the session that asked. Their text leads back to it."""
         for call in reply.calls.values():
-            given = (arguments(call.arguments) or {}) if call.name.startswith(("web_search", "subagent")) else {}
-            asked = given.get("queries") or [given.get("query") or given.get("prompt")]
+            given = (
+                (arguments(call.arguments) or {})
+                if call.name.startswith(("web_search", "web_fetch", "subagent"))
+                else {}
+            )
+            asked = given.get("queries") or [given.get("query") or given.get("url") or given.get("prompt")]
             with self._lock:
                 for text in filter(None, asked if isinstance(asked, list) else [asked]):
                     self._askers[hash(str(text).strip())] = session_id
@@ -72,6 +76,9 @@ class Identity:
 
     def _searcher(self, prompt: Prompt) -> str:
         query = "".join(block.text for block in prompt.newest_blocks).removeprefix(markers.SEARCH_REQUEST)
+        return self.asker_of(query)
+
+    def asker_of(self, query: str) -> str:
         return self._askers.get(hash(query.strip())) or time.strftime("search-%Y%m%d")
 
     def _never_answered(self, session_id: str) -> bool:

@@ -11,8 +11,8 @@ from dsh_budget.core.model import Prompt
 from dsh_budget.core.plan import Plan, Surroundings
 from dsh_budget.core.request import Hints
 from dsh_budget.core.session import Session
+from dsh_budget.errors import StoreError
 from dsh_budget.proxy.registry import Live
-from dsh_budget.store.database import StoreError
 from dsh_budget.store.decisions import DecisionStore
 from dsh_budget.store.offload import OffloadStore, offload_folder
 from dsh_budget.vocabulary import token_counter

@@ -9,7 +9,7 @@ from dsh_budget.core.account import Account
 from dsh_budget.core.request import History
 from dsh_budget.core.session import Session
 from dsh_budget.core.state import Decision, State
-from dsh_budget.store.database import StoreError
+from dsh_budget.errors import StoreError
 from dsh_budget.store.decisions import DecisionStore
 
 # A session takes several times its last request's size in memory. One that is dropped is folded again when it returns.
@@ -70,7 +70,10 @@ class Registry:
     def refresh(self, live: Live) -> None:
         """Load the session if we do not hold it, or if another proxy has served it since we did."""
         try:
-            if self._store.revision(live.id) in ("", live.revision) or not (stored := self._store.session(live.id)):
+            revision = self._store.revision(live.id)
+            if not revision and live.session:  # the store may have been lost under us
+                live.session.unsaved = dict(live.session.decisions)
+            if revision in ("", live.revision) or not (stored := self._store.session(live.id)):
                 return
             unsaved = live.session.unsaved if live.session else {}
             session = Session(stored.state, self._store.decisions(live.id) | unsaved)

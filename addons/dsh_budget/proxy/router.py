@@ -9,14 +9,14 @@ from mitmproxy.proxy import mode_specs
 
 from dsh_budget.config.rulebook import Rulebook
 from dsh_budget.config.watching import WatchedRules
-from dsh_budget.core.dialects import Dialect
+from dsh_budget.core.dialects import Api, api_at
 from dsh_budget.proxy import routing
 from dsh_budget.proxy.routing import Upstream
 
 
 @dataclass(frozen=True)
 class Route:
-    dialect: Dialect | None = None  # set for a call to the model
+    api: Api | None = None  # set for a call that may be billed
     book: Rulebook | None = None
     page: str = ""
 
@@ -45,7 +45,7 @@ class Router:
             return _refuse(flow)
         upstream = search or self.upstream
         _send_to(flow, upstream, upstream.target(path))
-        return Route(routing.dialect_at(request.method, path), book)
+        return Route(api_at(request.method, path), book)
 
     def authorize_tunnel(self, flow: http.HTTPFlow) -> None:
         proxy = routing.outgoing_proxy("https") or routing.outgoing_proxy("http")
@@ -59,7 +59,7 @@ class Router:
             return _refuse(flow)
         if request.host not in self.intercepted:
             return Route()
-        dialect = routing.dialect_at(request.method, request.path)
+        api = api_at(request.method, request.path)
         if self.reroute_intercepted:
             own = request.host == self.upstream.host and request.path.startswith(self.upstream.path + "/")
             _send_to(
@@ -69,7 +69,7 @@ class Router:
             )
         else:
             _send_to(flow, Upstream("https", request.host, request.port, ""), request.path)
-        return Route(dialect)
+        return Route(api)
 
 
 def _send_to(flow: http.HTTPFlow, upstream: Upstream, path: str) -> None:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from urllib.parse import SplitResult, urlsplit
 
-from dsh_budget.core.dialects import CHAT, MESSAGES, Dialect
 from dsh_budget.errors import UserError
 
 OFFICIAL_HOST = "api.deepseek.com"
@@ -89,13 +88,6 @@ def is_local_caller(host_header: str, origin: str | None) -> bool:
         )
     except ValueError:
         return False
-
-
-def dialect_at(method: str, path: str) -> Dialect | None:
-    endpoint = path.partition("?")[0].rstrip("/")
-    if method != "POST":
-        return None
-    return MESSAGES if endpoint.endswith("/v1/messages") else CHAT if endpoint.endswith("/chat/completions") else None
 
 
 def is_page(path: str) -> bool:

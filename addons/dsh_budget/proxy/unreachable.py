@@ -1,7 +1,7 @@
-"""Let an addon answer when the upstream fails before its response starts.
+"""Two things that mitmproxy's hooks cannot do: tell that a request has left, and answer when the upstream fails.
 
-mitmproxy's `error` hook cannot set a response: the client gets an HTML page, which DSH cannot show. So this wraps the
-one method that sends that page. tests/test_faults.py runs it on each supported mitmproxy.
+Its `error` hook cannot set a response: the client gets an HTML page, which DSH cannot show. So this wraps two of its
+methods. tests/test_faults.py runs them on each supported mitmproxy.
 """
 
 from collections.abc import Callable
@@ -15,20 +15,27 @@ from mitmproxy.proxy.layers.http._events import ResponseProtocolError
 Explain = Callable[[http.HTTPFlow, str], http.Response | None]
 
 
-def answer_upstream_failures(explain: Explain) -> Callable[[], None]:
+def watch_upstream(on_forwarded: Callable[[http.HTTPFlow], None], explain: Explain) -> Callable[[], None]:
     """Returns the function that undoes it."""
-    original = HttpStream.handle_protocol_error
+    handle_error, connect = HttpStream.handle_protocol_error, HttpStream.make_server_connection
 
-    def handle(stream: HttpStream, event: Any) -> layer.CommandGenerator[None]:
+    def answering(stream: HttpStream, event: Any) -> layer.CommandGenerator[None]:
         waiting = isinstance(event, ResponseProtocolError) and stream.client_state == stream.state_done
         if waiting and stream.flow.response is None and (response := explain(stream.flow, event.message)):
             stream.flow.response = response
             yield from stream.send_response()
         else:
-            yield from original(stream, event)
+            yield from handle_error(stream, event)
 
-    def use(method: object) -> None:
-        HttpStream.handle_protocol_error = method  # type: ignore[method-assign,assignment]
+    def telling(stream: HttpStream) -> layer.CommandGenerator[bool]:
+        connected = yield from connect(stream)
+        if connected:
+            on_forwarded(stream.flow)
+        return connected
 
-    use(handle)
-    return lambda: use(original)
+    def use(handler: object, connector: object) -> None:
+        HttpStream.handle_protocol_error = handler  # type: ignore[method-assign,assignment]
+        HttpStream.make_server_connection = connector  # type: ignore[method-assign,assignment]
+
+    use(answering, telling)
+    return lambda: use(handle_error, connect)

@@ -116,9 +116,7 @@ def ab_text(records: list[Record]) -> str:
         "Only arms split by one `ab` rule were assigned at random."
     ]
     if len(records) == 1:
-        notes.append(
-            "There is only one arm, so too few sessions to compare. Start a split with `dsh-budget serve --rules ab`."
-        )
+        notes.append("There is only one arm, so too few sessions to compare.")
     return sections(*map(_arm_text, records), *map(paragraph, notes))
 
 

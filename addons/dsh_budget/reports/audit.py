@@ -16,12 +16,13 @@ from dsh_budget.reports.sessions import figures
 
 FIXED_PARTS = ("system", "tools", "agents", "skills")
 _MAX_ACTIONS = 5
+_USE_LEAN = "`extends: lean` in your rules file or, if you have none, --rules lean"
 _ADVICE = {
     "unused_tools": "Hide the built-in tools you never call: `dsh-budget tools --suggest`",
     "unused_skills": "Take unused skills out of the catalog: `dsh-budget skills` lists them",
-    "long_results": "Offload long results (G2): --rules lean",
-    "repeat_reads": "Point at repeat reads (G3): --rules lean",
-    "repeated_injections": "Point at re-injected instructions (G3): --rules lean",
+    "long_results": "Offload long results (G2): " + _USE_LEAN,
+    "repeat_reads": "Point at repeat reads (G3): " + _USE_LEAN,
+    "repeated_injections": "Point at re-injected instructions (G3): " + _USE_LEAN,
     "cache_misses": "Avoid the cache misses listed above: keep the model, tools and effort fixed within a session",
 }
 
@@ -107,7 +108,7 @@ def _actions(evidence: Evidence) -> list[Record]:
             causes["unused_tools"].add(-each.amount, -each.cost)
     options = {_ADVICE[cause]: each for cause, each in causes.items()}
     for source, each in sources.items():
-        how = "--rules lean" if source.startswith("mcp:") else "`dsh-budget tools --suggest`"
+        how = _USE_LEAN if source.startswith("mcp:") else "`dsh-budget tools --suggest`"
         options[f"Hide the unused tools of {source} (G1): {how}"] = each
     ranked = sorted(options.items(), key=lambda each: (-each[1].cost, -each[1].amount))[:_MAX_ACTIONS]
     priced = waste.is_priced(evidence)

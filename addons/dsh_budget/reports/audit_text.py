@@ -36,6 +36,8 @@ def _opening(record: Record) -> Iterator[str]:
     yield f"Counted {counted:,} prompt tokens."
     if not (billed := usage["input"] + usage["cache_read"] + usage["cache_write"]):
         yield "No usage was recorded, so money below is simulated."
+        if record["estimated_cost"]:
+            yield f"Charged as our estimate: {show.money(record['estimated_cost'], record['currency'])}."
         return
     cached = show.percent(record["cache_hit_rate"])
     yield f"Billed {billed:,} ({cached} cached) and {usage['output']:,} out: {show.costs(record)}."

@@ -4,15 +4,15 @@ from contextlib import suppress
 
 from dsh_budget import formatting as show
 from dsh_budget.config.prices import Price
-from dsh_budget.core.budget import Standing
+from dsh_budget.core.budget import Balance
 from dsh_budget.core.row import Row
+from dsh_budget.errors import StoreError
 from dsh_budget.reports.rows import billed_line
 from dsh_budget.reports.sessions import families, total_text
-from dsh_budget.store.database import StoreError
 from dsh_budget.store.ledger import Ledger
 
 
-def status(row: Row, ledger: Ledger, standings: list[Standing]) -> str:
+def status(row: Row, ledger: Ledger, balances: list[Balance], limited: bool) -> str:
     room = show.percent(show.share(row.received_tokens, row.room))
     lines = [
         f"Prompt: {row.sent_tokens:,} tokens to send, of {row.received_tokens:,} from DSH ({room} "
@@ -22,10 +22,12 @@ def status(row: Row, ledger: Ledger, standings: list[Standing]) -> str:
     history = ["The ledger cannot be read just now."]
     with suppress(StoreError):
         history = _history(row, ledger)
-    limits = [
-        f"{each.limit} {each.show(max(0, each.allowed - each.used))} of {each.show(each.allowed)}" for each in standings
+    left = [
+        f"{each.limit.key} {each.show(max(0, each.limit.amount - each.spent))} of {each.show(each.limit.amount)}"
+        for each in balances
     ]
-    lines += [*history, f"Budget left: {'; '.join(limits) or 'no limit is set'}"]
+    otherwise = "it cannot be read just now" if limited else "no limit is set"
+    lines += [*history, f"Budget left: {'; '.join(left) or otherwise}"]
     lines += [f"Hidden tools: {row.hidden_tools}; /budget-full restores them"] if row.hidden_tools else []
     return "\n".join(f"- {line}" for line in [f"Rules: `{_code(row.rules)}`", *lines])
 

@@ -1,34 +1,108 @@
-"""Each budget key's value, and where that value comes from."""
+"""Each budget key's value, where that value comes from, and what it outranks."""
 
-from typing import Any
+from typing import Literal
 
 import msgspec
+from msgspec import Struct
 
-from dsh_budget.config.schema import Budget
-from dsh_budget.reports.layout import Record, sections, table
-from dsh_budget.store.ledger import budget_in_force
+from dsh_budget import formatting as show
+from dsh_budget.config.limits import MONEY_LIMITS, TOKEN_LIMITS, Overrides, budget_in_force, currency_of
+from dsh_budget.config.schema import Budget, Currency, Rules
+from dsh_budget.reports.layout import paragraph, sections, table
 
-
-def in_force(from_rules: Budget, limits: dict[str, Any]) -> list[Record]:
-    written = msgspec.to_builtins(from_rules)
-    return [
-        {"key": key, "value": value, "source": "override" if key in limits else "rules", "rules_value": written[key]}
-        for key, value in msgspec.to_builtins(budget_in_force(from_rules, limits)).items()
-    ]
+Value = int | float | str | None
 
 
-def limits_text(records: list[Record]) -> str:
-    values = {each["key"]: each["value"] for each in records}
-    lines = [
-        (
-            each["key"],
-            each["value"],
-            f"the page or `limit` (the rules say {each['rules_value']})"
-            if each["source"] == "override"
-            else "the rules",
-        )
-        for each in records
-    ]
-    warns_only = values["mode"] == "warn" and any(value for key, value in values.items() if key.startswith("per"))
-    note = "0 is no limit." + " The mode is warn, so nothing is stopped; mode=deny stops it." * warns_only
-    return sections(table("<key|in force|<set by", lines), note)
+class Setting(Struct, omit_defaults=True):
+    key: str
+    value: Value
+    source: Literal["override", "rules", "unset"]
+    rules_value: Value
+    currency: Currency | None = None
+
+
+class LimitsReport(Struct):
+    settings: list[Setting]
+    currency: Currency | None  # of the rules; None if no rules are in force
+    enabled: bool = True
+    readable: bool = True
+
+    def value(self, key: str) -> Value:
+        return next(each.value for each in self.settings if each.key == key)
+
+
+def report(rules: Rules, overrides: Overrides | None) -> LimitsReport:
+    return over(rules.budget, rules.currency, rules.enabled, overrides)
+
+
+def over(
+    from_rules: Budget | None, currency: Currency | None, enabled: bool, overrides: Overrides | None
+) -> LimitsReport:
+    stored = overrides or {}
+    written = msgspec.to_builtins(from_rules) or {}
+    settings = []
+    for key, value in msgspec.to_builtins(budget_in_force(from_rules or Budget(), stored)).items():
+        setting = Setting(key, value, "rules", written.get(key), currency_of(key, currency, stored))
+        if key in stored:
+            setting.source = "override"
+        elif from_rules is None:
+            setting.source, setting.value = "unset", None
+        settings.append(setting)
+    return LimitsReport(settings, currency, enabled, readable=overrides is not None)
+
+
+def notice(found: LimitsReport) -> str:
+    """For a proxy's start."""
+    if not found.enabled:
+        return "No limit is in force: the rules say `enabled: false`."
+    if not found.readable:
+        return "The ledger, which holds the limits, cannot be read. Calls are denied until it can."
+    limits = [each for each in found.settings if each.key in TOKEN_LIMITS + MONEY_LIMITS]
+    limits = [each for each in limits if each.value or each.rules_value]
+    if not limits:
+        return "No limit is set. To set one: dsh-budget limit perDayCost=2 mode=deny"
+    shown = [*limits, *(each for each in found.settings if each.key == "mode")]
+    lines = [f"  {each.key} {_value(each, each.value, each.currency)}, {_origin(each, found)}" for each in shown]
+    if any(each.source == "override" and each.rules_value for each in limits):
+        lines.append("  `dsh-budget limit --reset` puts the rules' values back in force.")
+    return "\n".join(["Limits in force:", *lines, *_caveats(found)])
+
+
+def limits_text(found: LimitsReport) -> str:
+    lines = [(each.key, _value(each, each.value, each.currency), _origin(each, found)) for each in found.settings]
+    notes = _caveats(found)
+    if found.currency is None:
+        notes.append("No proxy is running. Keys that are not set here will follow the rules that it is started with.")
+    if any(each.key in MONEY_LIMITS and each.value and not each.currency for each in found.settings):
+        notes.append("Money will be read in that proxy's currency. To fix it now, write 2USD or 10CNY.")
+    return sections(table("<key|<in force|<from", lines), "\n".join(map(paragraph, notes)))
+
+
+def _caveats(found: LimitsReport) -> list[str]:
+    if not found.enabled:
+        return ["The rules say `enabled: false`, so no limit is enforced."]
+    if found.value("mode") != "deny" and any(found.value(key) for key in TOKEN_LIMITS + MONEY_LIMITS):
+        return ["Nothing is stopped unless the mode is deny: dsh-budget limit mode=deny"]
+    return []
+
+
+def _origin(setting: Setting, found: LimitsReport) -> str:
+    if setting.source == "unset":
+        return "-"
+    if setting.source == "rules":
+        return "the rules"
+    if found.currency is None:
+        return "`limit` or the page"
+    return f"`limit` or the page (the rules say {_value(setting, setting.rules_value, found.currency)})"
+
+
+def _value(setting: Setting, value: Value, currency: Currency | None) -> str:
+    if value is None:
+        return "-"
+    if isinstance(value, str):
+        return value
+    if not value:
+        return "no limit"
+    if setting.key in MONEY_LIMITS and currency:
+        return show.exact_money(value, currency)
+    return f"{value:,}"

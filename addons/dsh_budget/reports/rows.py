@@ -25,11 +25,26 @@ def step_line(row: Row, with_session: bool = False) -> str:
         sent,
         saved if row.saved and row.billed else "-",
         "-" if cached is None else f"{cached:.0%}",
-        show.tokens(usage.output) if usage else "-",
-        show.money(row.cost, row.currency) if usage else "-",
+        _output(row),
+        _cost(row),
         marks if len(marks) <= _MARKS_WIDTH or with_session else marks[: _MARKS_WIDTH - 1] + "…",
     ).rstrip()
     return f"{show.short_id(row.session)[:8]:8} {line}" if with_session else line
+
+
+def _output(row: Row) -> str:
+    reported = row.usage.output if row.usage else 0
+    if row.estimated_usage and row.estimated_usage.output:
+        return "~" + show.tokens(reported + row.estimated_usage.output)
+    return show.tokens(reported) if row.usage else "-"
+
+
+def _cost(row: Row) -> str:
+    if row.estimated_cost is not None:
+        return "~" + show.money((row.cost or 0) + row.estimated_cost, row.currency)
+    if row.cost is not None or row.usage or row.estimated_usage:
+        return show.money(row.cost, row.currency)
+    return "-"
 
 
 def _marks(row: Row) -> list[str]:
@@ -57,7 +72,9 @@ def parts_table(parts: dict[str, int]) -> str:
 
 def billed_line(row: Row) -> str:
     if not (usage := row.usage):
-        return "No usage was reported."
+        if row.cost is not None:
+            return f"Billed by the call: {show.money(row.cost, row.currency)}."
+        return "No usage was reported." if row.forwarded else "It was not sent, and cost nothing."
     return (
         f"Billed: {usage.input + usage.cache_write:,} uncached + {usage.cache_read:,} cached in, {usage.output:,} out; "
         f"{show.money(row.cost, row.currency)}."
@@ -75,8 +92,11 @@ def step_text(row: Row, earlier: list[tuple[Row, Note]]) -> str:
         facts.append(
             f"Counted and billed prompts differ by {row.sent_tokens - row.usage.prompt:+,}: savings are unverified."
         )
-    if row.estimated_output is not None:
-        facts.append(f"Output seen before it was cut short: about {row.estimated_output:,} tokens (our count).")
+    if estimate := row.estimated_usage:
+        facts.append(
+            f"Not reported, so charged as our estimate: {estimate.prompt:,} in, at the uncached price, and "
+            f"{estimate.output:,} out; {show.money(row.estimated_cost, row.currency)}."
+        )
     facts += [f"Cache: {describe_miss(row.cache_miss, row.currency)}."] if row.cache_miss and row.billed else []
     facts += [f"G1 hides {show.counted(row.hidden_tools, 'tool')}."] if row.hidden_tools else []
     facts += [f"Called although hidden: {', '.join(row.hidden_calls)}."] if row.hidden_calls else []

@@ -51,6 +51,9 @@ def figures(totals: Totals, currency: str) -> Record:
         "cache_hit_rate": show.share(totals.usage.cache_read, totals.usage.prompt),
         "cache_misses": totals.cache_misses,
         "cost": totals.cost.get(currency, None if totals.unpriced else 0.0),
+        "estimated_cost": totals.estimated_cost.get(currency, 0.0),
+        "estimated_tokens": totals.estimated_tokens,
+        "estimated_calls": totals.estimated,
         "saved_cost": totals.saved_cost.get(currency, None if totals.unpriced else 0.0),
         "currency": currency,
         "other_costs": {other: amount for other, amount in totals.cost.items() if other != currency},
@@ -98,9 +101,10 @@ def sessions_text(records: list[Record], limit: int | None) -> str:
         ]
     ]
     notes = ["Totals include subagents. Savings are net of fetch-backs, at what each token would have cost."]
-    notes += ["+ some calls have no cost: an unpriced model, or no usage came."] * any(
-        each["unpriced_calls"] for each in shown
-    )
+    if any(each["estimated_calls"] for each in shown):
+        notes.append("~ is our estimate for what the provider did not report, at the uncached price.")
+    if any(each["unpriced_calls"] for each in shown):
+        notes.append("A last + means that some calls have no price.")
     notes += ["? counted and billed prompts did not agree within 5%."] * any(each["unverified_calls"] for each in shown)
     notes += [f"{len(records) - len(shown)} older sessions: use --all."] * (len(records) > len(shown))
     return sections(

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 
 import yaml
 
-from dsh_budget.config.rulebook import path_key
+from dsh_budget.config.loading import load_rules
+from dsh_budget.config.rulebook import PACKS, path_key
 from dsh_budget.core import tooling
 from dsh_budget.reports.evidence import Evidence
 
@@ -17,11 +18,15 @@ _ESSENTIAL = frozenset({
 })  # fmt: skip
 _HEADER = """\
 # From `dsh-budget tools --suggest`: for each workspace, the tools called there and those DSH cannot do without.
-# The rest stay one load_tools call away. Other folders get the lean toolset. Use it with --rules FILE.
+# The rest stay one load_tools call away. All else, budget and currency included, comes from what this extends.
+# Use it with --rules FILE.
 """
 
 
-def suggested_rules(sessions: Iterable[Evidence]) -> str:
+def suggested_rules(sessions: Iterable[Evidence], source: str) -> str:
+    """`source` is the pack or file that the user runs with."""
+    base = load_rules("lean" if source == "observe" else source)
+    own_paths = base.rules.toolset.by_path
     kept: defaultdict[str, set[str]] = defaultdict(set)
     spelling: dict[str, str] = {}
     for evidence in sessions:
@@ -30,7 +35,9 @@ def suggested_rules(sessions: Iterable[Evidence]) -> str:
         spelling[path_key(workspace)] = workspace
         kept[path_key(workspace)] |= offered & (_ESSENTIAL | habits.calls.keys())
     modes: dict[str, object] = {}
-    toolset: dict[str, object] = {"modes": modes, "byPath": (by_path := [])}
+    # A list replaces the one that it extends. Of two equal prefixes the first wins, so the user's own come first.
+    by_path = [{"prefix": rule.prefix, "mode": rule.mode} for rule in own_paths]
+    toolset: dict[str, object] = {"enabled": True, "modes": modes, "byPath": by_path}
     for key in sorted(filter(kept.get, kept)):
         name = "in-" + re.sub(r"[^\w.-]+", "-", key.rpartition("/")[2]) if key else "used"
         name += f"-{len(modes)}" if name in modes else ""
@@ -39,5 +46,5 @@ def suggested_rules(sessions: Iterable[Evidence]) -> str:
             by_path.append({"prefix": spelling[key], "mode": name})
         else:
             toolset["defaultMode"] = name
-    rules = {"extends": "lean", "toolset": toolset}
+    rules = {"extends": base.name if source in PACKS else str(base.files[0]), "toolset": toolset}
     return _HEADER + yaml.safe_dump(rules, allow_unicode=True, sort_keys=False, default_flow_style=None, width=100)

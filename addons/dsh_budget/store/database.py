@@ -1,18 +1,20 @@
-"""One SQLite file in WAL mode: opening, numbered migrations, and what to do when it is locked or corrupt."""
+"""One SQLite file in WAL mode, and what to do when it is locked, corrupt or taken away."""
 
 import logging
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from sqlite3 import Connection
 from typing import Any
 
 from msgspec import DecodeError
 
-from dsh_budget.errors import UserError
+from dsh_budget.errors import StoreError
 from dsh_budget.paths import private_folder
+from dsh_budget.store.migrating import Schema
 
 logger = logging.getLogger(__name__)
 
@@ -22,46 +24,52 @@ _CORRUPT = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _CANNOT_WRITE = (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL)
 
 
-class StoreError(UserError):
-    pass
-
-
 class Database:
-    """`loss` says what starting afresh costs. Without it, a corrupt file is reported and left where it is."""
+    """`loss` says what starting afresh costs; without it, a corrupt file is reported and left where it is.
 
-    def __init__(self, path: Path, migrations: tuple[str, ...], loss: str = "") -> None:
-        self.path, self._migrations, self._loss = path, migrations, loss
+    `restore` puts back what is known elsewhere, in a file that is new or has taken the place of the one we had.
+    """
+
+    def __init__(
+        self, path: Path, schema: Schema, loss: str = "", restore: Callable[[Connection], None] | None = None
+    ) -> None:
+        self.path = path
         self.lock = threading.RLock()
-        self._connection: sqlite3.Connection | None = None
+        self._schema = schema
+        self._loss = loss
+        self._restore = restore
+        self._connection: Connection | None = None
         self._inode = 0
-        self._failing = False
+        self._replaced = False
+        self._patience = _PATIENCE_MS
+
+    def exists(self) -> bool:
+        """Or existed, for as long as we have known it."""
+        try:
+            return bool(self._inode or self.path.stat().st_size)
+        except OSError:
+            return False
 
     def select(self, query: str, *parameters: object) -> list[Any]:
         with self.lock, self._reporting():
-            if self._connection is None and not self.path.exists():  # reading creates nothing
+            if not self.exists():  # reading creates nothing
                 return []
             try:
                 return self._connect().execute(query, parameters).fetchall()
             except sqlite3.Error as error:
                 if self._connection or _code(error) not in _CANNOT_WRITE:
                     raise
-            # WAL needs to create a file even to read. On a disk that takes no writes, nobody else is writing.
-            with closing(sqlite3.connect(f"{self.path.as_uri()}?immutable=1", uri=True)) as connection:
-                is_new = not connection.execute("PRAGMA user_version").fetchone()[0]
-                return [] if is_new else connection.execute(query, parameters).fetchall()
+            with closing(self._read_only()) as connection:
+                return connection.execute(query, parameters).fetchall()
 
     @contextmanager
-    def writing(self) -> Iterator[sqlite3.Connection]:
+    def writing(self) -> Iterator[Connection]:
         with self.lock, self._reporting():
             connection = self._connect()
-            try:
-                with connection:
-                    connection.execute("BEGIN IMMEDIATE")
-                    yield connection
-            except sqlite3.Error:
-                self._set_failing(connection, True)
-                raise
-            self._set_failing(connection, False)
+            with connection:
+                connection.execute("BEGIN IMMEDIATE")
+                yield connection
+            self._set_patience(_PATIENCE_MS)
 
     def close(self) -> None:
         with self.lock:
@@ -69,12 +77,19 @@ class Database:
                 self._connection.close()
             self._connection = None
 
-    def _set_failing(self, connection: sqlite3.Connection, failing: bool) -> None:
-        if failing != self._failing:
-            self._failing = failing
-            connection.execute(f"PRAGMA busy_timeout = {_PATIENCE_AFTER_FAILURE_MS if failing else _PATIENCE_MS}")
+    def _set_patience(self, milliseconds: int) -> None:
+        if milliseconds != self._patience and self._connection:
+            self._connection.execute(f"PRAGMA busy_timeout = {milliseconds}")
+        self._patience = milliseconds
 
-    def _connect(self) -> sqlite3.Connection:
+    def _connect(self) -> Connection:
+        if self._connection and self._connection.in_transaction:
+            return self._connection
+        if self._inode and not self._replaced and _inode_of(self.path) != self._inode:
+            # SQLite would go on writing, without complaint, to the file that nobody can open any more.
+            logger.error("%s was deleted or replaced, so a new one is used: %s", self.path, self._loss)
+            self._replaced = True
+            self.close()
         if self._connection is None:
             try:
                 self._connection = self._open()
@@ -84,35 +99,35 @@ class Database:
                 self._connection = self._open()
         return self._connection
 
-    def _open(self) -> sqlite3.Connection:
+    def _open(self) -> Connection:
         if not self.path.exists():
             private_folder(self.path.parent)
             self.path.touch(mode=0o600)  # SQLite gives its side files the same mode
-        self._inode, self._failing = self.path.stat().st_ino, False
-        connection = sqlite3.connect(self.path, _PATIENCE_MS / 1000, isolation_level=None, check_same_thread=False)
+        self._inode = _inode_of(self.path)
+        connection = sqlite3.connect(self.path, self._patience / 1000, isolation_level=None, check_same_thread=False)
         try:
             connection.execute("PRAGMA synchronous = NORMAL")
-            if connection.execute("PRAGMA user_version").fetchone()[0] != len(self._migrations):
-                self._migrate(connection)
+            self._schema.bring_up_to_date(connection, self.path, self._restore)
+            if self._replaced and self._restore:
+                with connection:
+                    connection.execute("BEGIN IMMEDIATE")
+                    self._restore(connection)
         except BaseException:
             connection.close()
             raise
+        self._replaced = False
         return connection
 
-    def _migrate(self, connection: sqlite3.Connection) -> None:
-        for _ in range(50):  # this pragma does not wait for a process that is creating the same file
-            with suppress(sqlite3.OperationalError):
-                connection.execute("PRAGMA journal_mode = WAL")
-                break
-            time.sleep(0.01)
-        with connection:
-            connection.execute("BEGIN IMMEDIATE")
-            version = connection.execute("PRAGMA user_version").fetchone()[0]
-            if version > len(self._migrations):
-                raise StoreError(f"{self.path} is in format {version}, from a newer dsh-budget; upgrade to open it")
-            for statement in ";".join(self._migrations[version:]).split(";"):
-                connection.execute(statement)
-            connection.execute(f"PRAGMA user_version = {len(self._migrations)}")
+    def _read_only(self) -> Connection:
+        """WAL needs to create a file even to read. On a disk that takes no writes, nobody else is writing."""
+        connection = sqlite3.connect(f"{self.path.as_uri()}?immutable=1", uri=True)
+        if self._schema.is_current(connection):
+            return connection
+        with closing(connection):
+            copy = sqlite3.connect(":memory:", isolation_level=None)
+            connection.backup(copy)
+        self._schema.bring_up_to_date(copy, self.path, self._restore)
+        return copy
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:
@@ -125,22 +140,30 @@ class Database:
                     advice = "" if self._set_aside() else "; `dsh-budget serve` sets it aside and starts a new one"
             elif _code(error) == sqlite3.SQLITE_READONLY:
                 self.close()  # a connection that opened read-only stays so
+            elif _code(error) == sqlite3.SQLITE_BUSY:
+                self._set_patience(_PATIENCE_AFTER_FAILURE_MS)
             raise StoreError(f"{self.path}: {error}{advice}") from None
 
     def _set_aside(self) -> bool:
         if not self._loss:
             return False
-        aside = self.path.with_name(f"{self.path.name}.corrupt-{time.time_ns()}")
-        if self.path.stat().st_ino == self._inode:  # else another proxy has done it already
-            self.close()
+        self.close()
+        self._replaced = True
+        if _inode_of(self.path) == self._inode:  # else another proxy has done it already
+            aside = self.path.with_name(f"{self.path.name}.corrupt-{time.time_ns()}")
             for side in ("-wal", "-shm", ""):
                 with suppress(FileNotFoundError):
                     Path(f"{self.path}{side}").rename(f"{aside}{side}")
-            logger.error(
-                "%s is corrupt. It is kept as %s and a new one is started: %s", self.path, aside.name, self._loss
-            )
-        self.close()
+            message = "%s is corrupt. It is kept as %s and a new one is started: %s"
+            logger.error(message, self.path, aside.name, self._loss)
         return True
+
+
+def _inode_of(path: Path) -> int:
+    try:
+        return path.stat().st_ino or 1  # some Windows drives have none
+    except (FileNotFoundError, NotADirectoryError):
+        return 0
 
 
 def _code(error: Exception) -> int:

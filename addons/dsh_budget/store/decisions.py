@@ -2,13 +2,17 @@
 
 import secrets
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import DecodeError
+from msgspec.json import decode, encode
 
 from dsh_budget.core.account import Carryover
 from dsh_budget.core.state import Decision, State
 from dsh_budget.store.database import Database
-from dsh_budget.store.ledger import decode, encode
+from dsh_budget.store.migrating import Schema
 
 MIGRATIONS = (
     """
@@ -31,7 +35,7 @@ class Stored:
 
 class DecisionStore:
     def __init__(self, home: Path, loss: str = "") -> None:
-        self.database = Database(home / "decisions.db", MIGRATIONS, loss)
+        self.database = Database(home / "decisions.db", Schema(MIGRATIONS), loss)
 
     def revision(self, session: str) -> str:
         """Changes with every save, so a proxy can tell that another has served this session since."""
@@ -40,15 +44,23 @@ class DecisionStore:
 
     def session(self, session: str) -> Stored | None:
         found = self.database.select("SELECT revision, active, state FROM sessions WHERE id = ?", session)
-        return next((Stored(revision, active, decode(state, type=State)) for revision, active, state in found), None)
+        for revision, active, state in found:
+            with suppress(DecodeError, TypeError):  # a damaged session is taken as one met midway
+                return Stored(revision, active, decode(state, type=State))
+        return None
 
     def decisions(self, session: str) -> dict[str, Decision]:
-        found = self.database.select("SELECT key, decision FROM decisions WHERE session = ?", session)
-        return {key: decode(stored, type=Decision) for key, stored in found}
+        found = {}
+        for key, stored in self.database.select("SELECT key, decision FROM decisions WHERE session = ?", session):
+            with suppress(DecodeError, TypeError):  # its block is then sent whole
+                found[key] = decode(stored, type=Decision)
+        return found
 
     def carryover(self, session: str) -> Carryover | None:
-        found = self.database.select("SELECT carryover FROM carryovers WHERE session = ?", session)
-        return decode(found[0][0], type=Carryover) if found else None
+        for (stored,) in self.database.select("SELECT carryover FROM carryovers WHERE session = ?", session):
+            with suppress(DecodeError, TypeError):
+                return decode(stored, type=Carryover)
+        return None
 
     def session_ending_on(self, chains: list[bytes]) -> str:
         """The session that sent the longest of these histories, given shortest first, as a whole request."""

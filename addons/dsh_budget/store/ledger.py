@@ -1,42 +1,30 @@
-"""The ledger's tables, and every way of reading them."""
+"""Reading the ledger."""
 
-import time
+import logging
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
-from sqlite3 import Connection
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import msgspec
-from msgspec import Struct
+from msgspec import DecodeError, Struct
+from msgspec.json import decode
 
-from dsh_budget.config.checking import build, tidy
-from dsh_budget.config.schema import Budget
-from dsh_budget.core.budget import Charge
 from dsh_budget.core.row import Catalog, Row
 from dsh_budget.core.summary import Habits, Overview, Summary
 from dsh_budget.errors import UserError
-from dsh_budget.store.database import Database, StoreError
+from dsh_budget.store.accounts import Accounts, restore
+from dsh_budget.store.database import Database
+from dsh_budget.store.ledger_schema import SCHEMA
+from dsh_budget.store.standby import Standby
 
+logger = logging.getLogger(__name__)
 T = TypeVar("T")
-encode, decode = msgspec.json.encode, msgspec.json.decode
 
-MIGRATIONS = (
-    """
-    CREATE TABLE rows (id INTEGER PRIMARY KEY AUTOINCREMENT, time REAL NOT NULL, session TEXT NOT NULL, row BLOB NOT NULL);
-    CREATE INDEX rows_by_session ON rows (session, time);
-    CREATE INDEX rows_by_time ON rows (time);
-    CREATE TABLE pending (id TEXT PRIMARY KEY, owner TEXT NOT NULL, row BLOB NOT NULL, charge BLOB NOT NULL) WITHOUT ROWID;
-    CREATE TABLE summaries (session TEXT PRIMARY KEY, root TEXT NOT NULL, last REAL NOT NULL, overview BLOB NOT NULL, habits BLOB NOT NULL);
-    CREATE INDEX summaries_by_root ON summaries (root, last);
-    CREATE TABLE tallies (name TEXT PRIMARY KEY, amount REAL NOT NULL) WITHOUT ROWID;
-    CREATE TABLE catalogs (id TEXT PRIMARY KEY, catalog BLOB NOT NULL);
-    CREATE TABLE alerts (id INTEGER PRIMARY KEY, time REAL NOT NULL, session TEXT NOT NULL, kind TEXT NOT NULL, text TEXT NOT NULL);
-    CREATE TABLE limits (name TEXT PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID
-    """,  # noqa: E501
-)
 _PAGE = 2000
+_DAMAGED = (DecodeError, TypeError)
 
 
 class Alert(Struct):
@@ -49,7 +37,9 @@ class Alert(Struct):
 class Ledger:
     def __init__(self, home: Path, loss: str = "") -> None:
         self.home = home
-        self.database = Database(home / "ledger.db", MIGRATIONS, loss)
+        self.standby = Standby(home)
+        self.database = Database(home / "ledger.db", SCHEMA, loss, partial(restore, self.standby))
+        self.accounts = Accounts(self.database, self.standby)
         self.select = self.database.select
 
     def find_session(self, name: str | None) -> str:
@@ -70,98 +60,63 @@ class Ledger:
         query = f"SELECT time, id, row FROM rows WHERE {where} (time, id) > (?, ?) ORDER BY time, id LIMIT {_PAGE}"
         position = (-1.0, 0)
         while page := self.select(query, *given, *position):
-            yield from (_row(number, stored) for _, number, stored in page)
+            yield from _rows((number, stored) for _, number, stored in page)
             position = page[-1][:2]
 
     def rows_after(self, last_id: int) -> list[Row]:
-        return [_row(*each) for each in self.select("SELECT id, row FROM rows WHERE id > ? ORDER BY id", last_id)]
+        return list(_rows(self.select("SELECT id, row FROM rows WHERE id > ? ORDER BY id", last_id)))
 
     def row(self, number: int) -> Row | None:
-        return next((_row(*each) for each in self.select("SELECT id, row FROM rows WHERE id = ?", number)), None)
+        return next(_rows(self.select("SELECT id, row FROM rows WHERE id = ?", number)), None)
 
     def latest_rows(self, session: str, limit: int) -> list[Row]:
         query = "SELECT id, row FROM rows WHERE session = ? ORDER BY time DESC LIMIT ?"
-        return [_row(*each) for each in self.select(query, session, limit)]
+        return list(_rows(self.select(query, session, limit)))
 
     def slices(self, session: str, shape: type[T]) -> list[tuple[int, T]]:
         """Ids and a few fields of each of a session's rows, which is quicker than whole rows."""
         decoder = msgspec.json.Decoder(shape)
         query = "SELECT id, row FROM rows WHERE session = ? ORDER BY time"
-        return [(number, decoder.decode(stored)) for number, stored in self.select(query, session)]
+        found = []
+        for number, stored in self.select(query, session):
+            with suppress(*_DAMAGED):
+                found.append((number, decoder.decode(stored)))
+        return found
 
     def last_id(self) -> int:
         return next((int(number or 0) for (number,) in self.select("SELECT max(id) FROM rows")), 0)
 
     def overviews(self, root: str | None = None) -> list[Overview]:
         where, given = ("WHERE root = ?", [root]) if root is not None else ("", [])
-        return [
-            decode(stored, type=Overview)
-            for (stored,) in self.select(f"SELECT overview FROM summaries {where}", *given)
-        ]
+        return self._overviews(self.select(f"SELECT session, overview FROM summaries {where}", *given))
 
     def latest_families(self, limit: int, offset: int) -> tuple[list[Overview], int]:
         """The sessions of a page of roots, newest first, and how many roots there are."""
         roots = "SELECT root FROM summaries GROUP BY root ORDER BY max(last) DESC LIMIT ? OFFSET ?"
-        found = self.select(f"SELECT overview FROM summaries WHERE root IN ({roots})", limit, offset)
+        found = self.select(f"SELECT session, overview FROM summaries WHERE root IN ({roots})", limit, offset)
         count = sum(each for (each,) in self.select("SELECT count(DISTINCT root) FROM summaries"))
-        return [decode(stored, type=Overview) for (stored,) in found], count
+        return self._overviews(found), count
 
     def revision(self) -> list[object]:
         """Changes whenever a view would, so that the page can poll cheaply."""
-        return [self.last_id(), self.select("SELECT max(id) FROM alerts"), self.limits()]
+        return [self.last_id(), self.select("SELECT max(id) FROM alerts"), self.accounts.overrides()]
 
     def summaries(self, session: str | None = None) -> list[Summary]:
         where, given = ("WHERE session = ?", [session]) if session is not None else ("", [])
-        return [_summary(*each) for each in self.select(f"SELECT overview, habits FROM summaries {where}", *given)]
+        found = []
+        for name, overview, habits in self.select(f"SELECT session, overview, habits FROM summaries {where}", *given):
+            try:
+                found.append(Summary(decode(overview, type=Overview), decode(habits, type=Habits)))
+            except _DAMAGED:
+                found += self._summed_again(name)
+        return found
 
     def catalogs(self) -> dict[str, Catalog]:
         return {name: decode(stored, type=Catalog) for name, stored in self.select("SELECT id, catalog FROM catalogs")}
 
-    def tallies(self, names: Iterable[str]) -> Charge:
-        names = list(names)
-        query = f"SELECT name, amount FROM tallies WHERE name IN ({','.join('?' * len(names))})"
-        return dict.fromkeys(names, 0.0) | dict(self.select(query, *names))
-
     def alerts(self, limit: int = 200) -> list[Alert]:
         found = self.select("SELECT time, session, kind, text FROM alerts ORDER BY id DESC LIMIT ?", limit)
         return [Alert(datetime.fromtimestamp(moment, UTC), *rest) for moment, *rest in found]
-
-    def limits(self) -> dict[str, Any]:
-        """Budget keys set from the page or the command line. They outrank the rules file."""
-        return {name: decode(value) for name, value in self.select("SELECT name, value FROM limits")}
-
-    def set_limits(self, changes: object, from_rules: Budget) -> None:
-        """All of them or none. A null gives the key back to the rules file."""
-        if not isinstance(changes, dict):
-            raise UserError('expected a JSON object, such as {"perSession": 200000}')
-        tidy(dict.fromkeys(changes.keys() - set(Budget.__struct_encode_fields__)), Budget)
-        values = tidy({key: value for key, value in changes.items() if value is not None}, Budget)
-        with self.database.writing() as connection:
-            limits = {key: value for key, value in self.limits().items() if key not in changes} | values
-            build(msgspec.to_builtins(from_rules) | limits, Budget)
-            connection.execute("DELETE FROM limits")
-            connection.executemany(
-                "INSERT INTO limits VALUES (?, ?)", [(key, encode(each)) for key, each in limits.items()]
-            )
-
-    def close_abandoned(self) -> None:
-        """Give their rows, as aborted, to the attempts of proxies that died."""
-        for (owner,) in self.select("SELECT DISTINCT owner FROM pending"):
-            from filelock import FileLock  # slow to import, and seldom needed
-
-            marker = self.owner_marker(owner)
-            with suppress(OSError, StoreError), FileLock(marker, timeout=0, mode=0o600):  # held while its proxy lives
-                with self.database.writing() as connection:
-                    query = "SELECT row, charge FROM pending WHERE owner = ?"
-                    for stored, charge in connection.execute(query, (owner,)).fetchall():
-                        row = decode(stored, type=Row)
-                        row.note = "the proxy stopped before this call ended"
-                        append(connection, row, decode(charge, type=Charge))
-                    connection.execute("DELETE FROM pending WHERE owner = ?", (owner,))
-                marker.unlink(missing_ok=True)
-
-    def owner_marker(self, owner: str) -> Path:
-        return self.home / f"proxy-{owner}.lock"
 
     def forget(self, before: float, dry_run: bool) -> tuple[list[str], int]:
         """Delete the sessions whose whole family has been idle since then. Returns them, and how many rows they had."""
@@ -180,44 +135,32 @@ class Ledger:
                     connection.execute(f"DELETE FROM {table} WHERE session IN ({old})", (before,))
         return sessions, count
 
+    def _overviews(self, stored: list[tuple[str, bytes]]) -> list[Overview]:
+        found = []
+        for session, overview in stored:
+            try:
+                found.append(decode(overview, type=Overview))
+            except _DAMAGED:
+                found += [summary.overview for summary in self._summed_again(session)]
+        return found
 
-def append(connection: Connection, row: Row, charge: Charge) -> None:
-    """Add a row, with its share of the session's summary and of the budgets' tallies."""
-    connection.execute("INSERT INTO rows VALUES (NULL, ?, ?, ?)", (row.time.timestamp(), row.session, encode(row)))
-    stored = connection.execute("SELECT overview, habits FROM summaries WHERE session = ?", (row.session,)).fetchone()
-    summary = Summary.starting_with(row)
-    with suppress(msgspec.DecodeError):  # one damaged summary must not stop every session's rows
-        summary = _summary(*stored) if stored else summary
-    summary.add(row)
-    overview = summary.overview
-    connection.execute(
-        "REPLACE INTO summaries VALUES (?, ?, ?, ?, ?)",
-        (row.session, overview.root, overview.last.timestamp(), encode(overview), encode(summary.habits)),
-    )
-    connection.executemany(
-        "INSERT INTO tallies VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET amount = amount + excluded.amount",
-        charge.items(),
-    )
-
-
-def add_alert(connection: Connection, session: str, kind: str, text: str) -> None:
-    connection.execute("INSERT INTO alerts VALUES (NULL, ?, ?, ?, ?)", (time.time(), session, kind, text))
+    def _summed_again(self, session: str) -> list[Summary]:
+        """A summary holds nothing that its rows do not."""
+        rows = list(self.rows(session))
+        if not rows:
+            return []
+        summary = Summary.starting_with(rows[0])
+        for row in rows:
+            summary.add(row)
+        return [summary]
 
 
-def budget_in_force(from_rules: Budget, limits: dict[str, Any]) -> Budget:
-    if not limits:
-        return from_rules
-    merged = msgspec.to_builtins(from_rules) | limits
-    # The rules file may have moved one threshold past the other since the limit was set.
-    merged["warnThreshold"] = min(merged["warnThreshold"], merged["alertThreshold"])
-    return build(merged, Budget)
-
-
-def _row(number: int, stored: bytes) -> Row:
-    row = decode(stored, type=Row)
-    row.id = number
-    return row
-
-
-def _summary(overview: bytes, habits: bytes) -> Summary:
-    return Summary(decode(overview, type=Overview), decode(habits, type=Habits))
+def _rows(stored: Iterable[tuple[int, bytes]]) -> Iterator[Row]:
+    for number, content in stored:
+        try:
+            row = decode(content, type=Row)
+        except _DAMAGED:
+            logger.warning("row %d of the ledger is damaged, and is left out", number)
+            continue
+        row.id = number
+        yield row

@@ -1,140 +1,222 @@
-"""The proxy's writes to the ledger. What cannot be written now waits in memory, and still counts to the budgets."""
+"""Writing the ledger. What it cannot take now goes to the journal, and still counts to the budgets."""
 
 import logging
 import secrets
+import time
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
-from typing import Any
+from sqlite3 import Connection
 
-from filelock import FileLock
 from msgspec import DecodeError
+from msgspec.json import decode, encode
 
+from dsh_budget.config.limits import Overrides
 from dsh_budget.core.budget import Charge
-from dsh_budget.core.row import Catalog, Row
-from dsh_budget.core.summary import add_into
-from dsh_budget.paths import private_folder
-from dsh_budget.store.database import StoreError
-from dsh_budget.store.ledger import Ledger, add_alert, append, decode, encode
+from dsh_budget.core.days import Day, day_at
+from dsh_budget.core.row import Row
+from dsh_budget.core.summary import Summary, add_into
+from dsh_budget.errors import StoreError
+from dsh_budget.store.journal import Journal
+from dsh_budget.store.ledger import Ledger
+from dsh_budget.store.owners import Owners
+from dsh_budget.store.posting import Posting, Reservation
 
 logger = logging.getLogger(__name__)
 
-_MAX_WAITING_ROWS = 20_000
-_MAX_KNOWN_TALLIES = 20_000
+LOSS = "earlier rows are not in it, but the limits and the spending that they count are carried over"
 
 
 class Recorder:
-    def __init__(self, home: Path) -> None:
-        self.ledger = Ledger(
-            home, "its rows, the spending counted so far and limits set from the page are not in the new one"
-        )
+    def __init__(self, home: Path, loss: str = LOSS) -> None:
+        self.ledger = Ledger(home, loss)
         self._database = self.ledger.database
-        self._owner = secrets.token_hex(8)
-        self._alive = FileLock(self.ledger.owner_marker(self._owner), mode=0o600, thread_local=False)
-        self._reserved: dict[str, Charge] = {}
-        self._waiting: deque[tuple[str, Row]] = deque(maxlen=_MAX_WAITING_ROWS)
-        self._waiting_charge: Charge = {}
-        self._waiting_catalogs: dict[str, Catalog] = {}
-        self._waiting_alerts: deque[tuple[str, str, str]] = deque(maxlen=1000)
-        self._known: Charge = {}
-        self._limits: dict[str, Any] = {}
+        self._accounts = self.ledger.accounts
+        self._standby = self.ledger.standby
+        self._journal = Journal(home)
+        self._owners = Owners(home)
+        self._name = secrets.token_hex(8)
+        self._open: dict[str, Charge] = {}
+        self._waiting_alerts: deque[tuple[float, str, str, str]] = deque(maxlen=1000)
+        self._day: Day | None = None
         self._failing = False
 
-    def limits(self) -> dict[str, Any]:
-        with suppress(StoreError, DecodeError):
-            self._limits = self.ledger.limits()
-        return self._limits
-
-    def used(self, tallies: Iterable[str]) -> Charge:
-        """Spent and reserved, by every proxy on this home. A tally is absent if nothing at all is known of it."""
-        names = list(tallies)
+    def overrides(self) -> Overrides | None:
+        """None if there is no telling."""
         with self._database.lock:
-            if len(self._known) > _MAX_KNOWN_TALLIES and not self._failing:
-                self._known.clear()
-            with suppress(StoreError, DecodeError):
-                stored = self.ledger.tallies(names)
-                for (charge,) in self.ledger.select("SELECT charge FROM pending WHERE owner != ?", self._owner):
-                    add_into(stored, {name: amount for name, amount in decode(charge).items() if name in stored})
-                self._known |= stored
-            unstored = [self._waiting_charge, *self._reserved.values()]
-            return {
-                name: self._known[name] + sum(each.get(name, 0) for each in unstored)
-                for name in names
-                if name in self._known
-            }
-
-    def begin(self, attempt: str, row: Row, charge: Charge, admits: Callable[[], bool] = lambda: True) -> bool:
-        """Reserve a charge if `admits` says so. No other attempt, in any proxy, gets between the two."""
-        with self._database.lock:
-            admitted = None
             try:
-                self._claim()
+                return self._accounts.overrides()
+            except StoreError:
+                return self._standby.copy().overrides
+
+    def day(self, moment: datetime) -> Day:
+        with self._database.lock:
+            if self._day is None or not self._day.holds(moment):
+                try:
+                    self._day = self._accounts.open_day(moment)
+                except StoreError:
+                    self._day = day_at(moment, self._standby.copy().day)
+                self._standby.note_day(self._day)
+            return self._day
+
+    def balance(self, tallies: Iterable[str], other_than: str = "") -> Reservation:
+        """What every proxy on this home has spent and reserved. Nothing is granted."""
+        with self._database.lock:
+            # In this order, a posting that moves on meanwhile is seen twice rather than not at all.
+            journaled = self._journal.postings()
+            try:
+                under_way = self._accounts.reserved() | self._open
+                spent = self._accounts.tallies(tallies)
+                journaled = {name: each for name, each in journaled.items() if not self._is_recorded(name)}
+            except StoreError:
+                return Reservation(False)
+            self._standby.note_tallies(spent)
+            for attempt, posting in journaled.items():
+                under_way[attempt] = posting.charge
+                if posting.settled:
+                    add_into(spent, under_way.pop(attempt))
+            under_way.pop(other_than, None)
+            reserved: Charge = {}
+            for charge in under_way.values():
+                add_into(reserved, charge)
+            return Reservation(False, spent, reserved)
+
+    def reserve(self, posting: Posting, caps: Charge) -> Reservation:
+        """Put an attempt on record if its charge keeps each tally within its cap. No other proxy gets in between."""
+        posting.owner = self._name
+        with self._database.lock:
+            try:
                 with self._database.writing() as connection:
-                    if admitted := admits():
-                        values = (attempt, self._owner, encode(row), encode(charge))
+                    self._owners.claim(self._name)
+                    reservation = self._judge(posting, caps)
+                    if reservation.granted:
+                        values = (posting.attempt, self._name, encode(posting.row), encode(posting.charge))
                         connection.execute("REPLACE INTO pending VALUES (?, ?, ?, ?)", values)
             except StoreError as error:
                 self._complain(error)
-            if admitted is None:
-                admitted = admits()
-            if admitted:
-                self._reserved[attempt] = charge
-            return admitted
+                with self._journal.locked():
+                    self._owners.claim(self._name)
+                    reservation = self._judge(posting, caps)
+                    if reservation.granted:
+                        self._journal.put(posting)
+            if reservation.granted:
+                self._open[posting.attempt] = posting.charge
+            return reservation
 
-    def finish(self, attempt: str, row: Row, charge: Charge, catalogs: dict[str, Catalog]) -> None:
+    def settle(self, posting: Posting) -> None:
+        posting.settled = True
         with self._database.lock:
-            self._reserved.pop(attempt, None)
-            self._waiting.append((attempt, row))
-            self._waiting_catalogs |= catalogs
-            add_into(self._waiting_charge, charge)
-            self.flush()
-
-    def alert(self, session: str, kind: str, text: str) -> None:
-        with self._database.lock:
-            self._waiting_alerts.append((session, kind, text))
-            self.flush()
-
-    def flush(self) -> None:
-        with self._database.lock:
-            if not (self._waiting or self._waiting_alerts):
-                return
+            self._open.pop(posting.attempt, None)
             try:
-                with self._database.writing() as connection:
-                    for place, (attempt, row) in enumerate(self._waiting):
-                        connection.execute("DELETE FROM pending WHERE id = ?", (attempt,))
-                        append(connection, row, {} if place else self._waiting_charge)
-                    catalogs = [(name, encode(catalog)) for name, catalog in self._waiting_catalogs.items()]
-                    connection.executemany("INSERT OR IGNORE INTO catalogs VALUES (?, ?)", catalogs)
-                    for alert in self._waiting_alerts:
-                        add_alert(connection, *alert)
+                self._record([posting])
             except StoreError as error:
                 self._complain(error)
-                return
-            add_into(self._known, {name: each for name, each in self._waiting_charge.items() if name in self._known})
-            for waiting in (self._waiting, self._waiting_charge, self._waiting_catalogs, self._waiting_alerts):
-                waiting.clear()
-            if self._failing:
-                self._failing = False
-                logger.warning("the ledger can be written again, and has caught up")
+                self._journal.put(posting)
+
+    def alert(self, session: str, kind: str, text: str) -> None:
+        with self._database.lock, suppress(StoreError):
+            self._waiting_alerts.append((time.time(), session, kind, text))
+            self._record([])
+
+    def catch_up(self) -> None:
+        """Record what waits in the journal, and as aborted the attempts of proxies that died."""
+        with self._database.lock:
+            self._journal.write_out()
+            with suppress(StoreError):
+                due = {posting.attempt: posting for posting in self._abandoned()}
+                for attempt, posting in self._journal.postings().items():
+                    if posting.settled or self._is_dead(posting.owner):
+                        due[attempt] = posting
+                if due or self._waiting_alerts:
+                    self._record(list(due.values()))
+                self._owners.forget_dead()
+
+    def keep_standby(self) -> None:
+        with self._database.lock:
+            self.overrides()
+            self._standby.save()
 
     def close(self) -> None:
-        self.flush()
-        if self._waiting:
-            logger.error("%d rows are lost: the ledger could not be written", len(self._waiting))
+        self.catch_up()
+        self.keep_standby()
+        if lost := self._journal.in_memory_only:
+            logger.error("%d rows are lost: neither the ledger nor its journal could be written", lost)
         self._database.close()
-        with suppress(OSError):
-            self._alive.release()
-            self.ledger.owner_marker(self._owner).unlink(missing_ok=True)
+        self._owners.release()
 
-    def _claim(self) -> None:
-        """Hold a lock for as long as we live, which tells others that our open attempts are not abandoned."""
-        if not self._alive.is_locked:
-            with suppress(OSError):
-                private_folder(self.ledger.home)
-                self._alive.acquire()
+    def _judge(self, posting: Posting, caps: Charge) -> Reservation:
+        if not caps:
+            return Reservation(True, {})
+        found = self.balance(caps, other_than=posting.attempt)
+        if found.spent is not None:
+            asked = (found.spent, found.reserved, posting.charge)
+            found.granted = all(sum(each.get(name, 0) for each in asked) <= cap for name, cap in caps.items())
+        return found
+
+    def _is_dead(self, owner: str) -> bool:
+        return owner != self._name and not self._owners.is_alive(owner)
+
+    def _is_recorded(self, attempt: str) -> bool:
+        return bool(self._database.select("SELECT 1 FROM rows WHERE attempt = ?", attempt))
+
+    def _abandoned(self) -> list[Posting]:
+        postings = []
+        for (owner,) in self._database.select("SELECT DISTINCT owner FROM pending"):
+            if self._is_dead(owner):
+                query = "SELECT id, row, charge FROM pending WHERE owner = ?"
+                for attempt, row, charge in self._database.select(query, owner):
+                    with suppress(DecodeError, TypeError):
+                        postings.append(Posting(attempt, decode(row, type=Row), decode(charge, type=Charge)))
+        return postings
+
+    def _record(self, postings: list[Posting]) -> None:
+        with self._database.writing() as connection:
+            for posting in sorted(postings, key=lambda each: each.row.time):
+                connection.execute("DELETE FROM pending WHERE id = ?", (posting.attempt,))
+                if not posting.settled:
+                    posting.row.note = "the proxy stopped before this call ended"
+                if not self._is_recorded(posting.attempt):
+                    self._append(connection, posting)
+            connection.executemany("INSERT INTO alerts VALUES (NULL, ?, ?, ?, ?)", self._waiting_alerts)
+        self._waiting_alerts.clear()
+        self._journal.drop([posting.attempt for posting in postings])
+        for posting in postings:
+            with suppress(StoreError):
+                self._standby.note_tallies(self._accounts.tallies(posting.charge))
+        if self._failing:
+            self._failing = False
+            logger.warning("the ledger can be written again")
+
+    def _append(self, connection: Connection, posting: Posting) -> None:
+        """Add a row, with its share of the session's summary and of the budgets' tallies."""
+        row = posting.row
+        summary = next(iter(self.ledger.summaries(row.session)), None) or Summary.starting_with(row)
+        summary.add(row)
+        overview = summary.overview
+        connection.execute(
+            "INSERT INTO rows VALUES (NULL, ?, ?, ?, ?)",
+            (row.time.timestamp(), row.session, encode(row), posting.attempt),
+        )
+        connection.execute(
+            "REPLACE INTO summaries VALUES (?, ?, ?, ?, ?)",
+            (row.session, overview.root, overview.last.timestamp(), encode(overview), encode(summary.habits)),
+        )
+        # A damaged tally stays so: SQLite would take its text for 0, and refill the limit.
+        connection.executemany(
+            "INSERT INTO tallies VALUES (?, ?) ON CONFLICT (name) "
+            "DO UPDATE SET amount = amount + excluded.amount WHERE typeof(amount) = 'real'",
+            posting.charge.items(),
+        )
+        catalogs = [(name, encode(catalog)) for name, catalog in posting.catalogs.items()]
+        connection.executemany("INSERT OR IGNORE INTO catalogs VALUES (?, ?)", catalogs)
 
     def _complain(self, error: StoreError) -> None:
         if not self._failing:
             self._failing = True
-            logger.error("cannot write the ledger (%s). Rows wait in memory, and budgets still hold.", error)
+            logger.error(
+                "cannot write the ledger (%s). Rows wait in a journal beside it and count to the limits. In deny "
+                "mode, steps are stopped for as long as the spending so far cannot be read.",
+                error,
+            )

@@ -10,16 +10,16 @@ from pathlib import Path
 from mitmproxy import http
 
 from dsh_budget import __version__
+from dsh_budget.config.limits import changed_overrides
 from dsh_budget.config.watching import WatchedRules
 from dsh_budget.core import jsonio
-from dsh_budget.errors import UserError
+from dsh_budget.errors import StoreError, UserError
 from dsh_budget.formatting import json_line
 from dsh_budget.launch.presence import Presence
 from dsh_budget.proxy.routing import PAGE
 from dsh_budget.reports import ab, audit, waste
 from dsh_budget.reports.evidence import from_ledger
 from dsh_budget.reports.sessions import families
-from dsh_budget.store.database import StoreError
 from dsh_budget.store.ledger import Ledger
 from dsh_budget.web import views
 
@@ -89,6 +89,8 @@ class Site:
                 self._rules.problem,
                 rules.currency,
                 self._simulated,
+                rules.budget,
+                rules.enabled,
             ),
             "revision": ledger.revision,
             "sessions": lambda: views.sessions(ledger, rules, number("offset")),
@@ -107,7 +109,8 @@ class Site:
         if name not in routes:
             return _problem(404, f"no such endpoint; there are {', '.join(routes)}")
         if request.method == "POST" and name in ("budget", "overflow"):
-            ledger.set_limits(_form(request), rules.budget)
+            form = _form(request)
+            ledger.accounts.change_overrides(lambda old: changed_overrides(old, form, rules.budget, {rules.currency}))
         elif request.method != "GET":
             return _problem(405, f"{request.method} is not allowed here")
         return _response(200, json_line(routes[name]()).encode(), "application/json")

@@ -3,9 +3,11 @@
 from datetime import UTC, datetime
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
+from dsh_budget.config.limits import budget_in_force
 from dsh_budget.config.schema import Rules
-from dsh_budget.core.budget import Scope, context_level
+from dsh_budget.core.budget import context_level, day_tally
 from dsh_budget.core.meter import PARTS
 from dsh_budget.core.row import Miss, Row
 from dsh_budget.errors import UserError
@@ -13,7 +15,7 @@ from dsh_budget.reports import limits, usage
 from dsh_budget.reports import sessions as totals
 from dsh_budget.reports.evidence import from_ledger
 from dsh_budget.reports.layout import Record
-from dsh_budget.store.ledger import Ledger, budget_in_force
+from dsh_budget.store.ledger import Ledger
 
 PAGE_SIZE = 50
 
@@ -32,14 +34,18 @@ class _Slice(Struct):
 
 def sessions(ledger: Ledger, rules: Rules, offset: int) -> Record:
     found, count = ledger.latest_families(PAGE_SIZE, offset)
-    tallies = Scope("", "", datetime.now(UTC)).day_tallies(rules.currency)
-    spent = ledger.tallies(tallies.values())
+    day_limit = next(each for each in budget_report(ledger, rules).settings if each.key == "perDayCost")
+    currency = day_limit.currency if day_limit.value and day_limit.currency else rules.currency
+    day = ledger.accounts.day(datetime.now(UTC)).name
+    units = {"cost": currency, "estimated_cost": f"estimated {currency}", "tokens": "tokens"}
+    tallies = {name: day_tally(unit, day) for name, unit in units.items()}
+    spent = ledger.accounts.tallies(tallies.values())
     return {
         "sessions": [totals.family_record(family) for family in totals.families(found)],
         "count": count,
         "page_size": PAGE_SIZE,
-        "today": {name: spent[tally] for name, tally in tallies.items()} | {"currency": rules.currency},
-        "day_limit": budget_in_force(rules.budget, ledger.limits()).per_day_cost,
+        "today": {name: spent[tally] for name, tally in tallies.items()} | {"currency": currency},
+        "day_limit": day_limit.value,
     }
 
 
@@ -53,7 +59,7 @@ def session(ledger: Ledger, rules: Rules, name: str, offset: int) -> Record:
         for number, row in rows
         if row.kind == "step" and row.status in ("ok", "aborted") and row.sent_tokens
     ]
-    budget = budget_in_force(rules.budget, ledger.limits())
+    budget = budget_in_force(rules.budget, ledger.accounts.overrides())
     current = next((row for _, row in reversed(rows) if row.kind == "step" and row.sent_tokens), None)
     return totals.session_record(overview) | {
         "subagents": [totals.session_record(each) for each in ledger.overviews(overview.root) if each.parent == name],
@@ -92,6 +98,10 @@ def tools(ledger: Ledger) -> Record:
     return {"tools": records, "sources": usage.by_source(records), "skills": usage.skills(found)}
 
 
+def budget_report(ledger: Ledger, rules: Rules) -> limits.LimitsReport:
+    return limits.report(rules, ledger.accounts.overrides())
+
+
 def budget(ledger: Ledger, rules: Rules) -> Record:
-    records = limits.in_force(rules.budget, ledger.limits())
-    return {each["key"]: each["value"] for each in records} | {"settings": records, "currency": rules.currency}
+    found = budget_report(ledger, rules)
+    return {each.key: each.value for each in found.settings} | asdict(found)

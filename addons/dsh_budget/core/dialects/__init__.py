@@ -1,11 +1,34 @@
-"""The two wire formats. Nothing outside this folder knows either one's JSON."""
+"""The wire formats, and which one a path speaks."""
 
-from dsh_budget.core.dialects.base import Dialect
+import posixpath
+import re
+from urllib.parse import unquote
+
+from dsh_budget.core.dialects.base import Api, Dialect
 from dsh_budget.core.dialects.chat import ChatCompletions
 from dsh_budget.core.dialects.messages import Messages
+from dsh_budget.core.dialects.other import OtherEndpoint, WebTool
 
 MESSAGES = Messages()
 CHAT = ChatCompletions()
+OTHER = OtherEndpoint()
+WEB_TOOL = WebTool()
 DIALECTS: dict[str, Dialect] = {MESSAGES.name: MESSAGES, CHAT.name: CHAT}
 
-__all__ = ["CHAT", "DIALECTS", "MESSAGES", "Dialect"]
+_FREE_ENDINGS = ("/files", "/count_tokens", "/responses/input_tokens")
+_API_BY_ENDING: dict[str, Api] = {
+    "/v1/messages": MESSAGES,
+    "/chat/completions": CHAT,
+    "/tools/search": WEB_TOOL,
+    "/tools/fetch": WEB_TOOL,
+}
+
+__all__ = ["CHAT", "DIALECTS", "MESSAGES", "OTHER", "WEB_TOOL", "Api", "Dialect", "api_at"]
+
+
+def api_at(method: str, path: str) -> Api | None:
+    """None only for a call that is known to be free. The path is read as the most lenient server would read it."""
+    endpoint = posixpath.normpath("/" + unquote(re.split("[?#;]", path)[0]).lower())
+    if method.upper() != "POST" or endpoint.endswith(_FREE_ENDINGS):
+        return None
+    return next((api for ending, api in _API_BY_ENDING.items() if endpoint.endswith(ending)), OTHER)

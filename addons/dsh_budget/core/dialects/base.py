@@ -26,10 +26,49 @@ class StreamExpander(Protocol):
     def flush(self) -> list[bytes]: ...
 
 
-class Dialect(ABC):
+class Api(ABC):
+    """What it takes to meter an endpoint: reading its replies, and refusing a call in its own words."""
+
     name: ClassVar[str]
-    system_is_first_message: ClassVar[bool]
     notable: ClassVar[tuple[bytes, ...]]  # only events that hold one of these carry usage, calls or an ending
+
+    @abstractmethod
+    def read_event(self, reply: Reply, event: Json) -> None: ...
+
+    @abstractmethod
+    def read_body(self, reply: Reply, body: Json) -> None: ...
+
+    @abstractmethod
+    def error(self, message: str, kind: str) -> bytes: ...
+
+    def read_reply(self, body: bytes) -> Reply:
+        if not body.lstrip().startswith((b"{", b"[")):  # by content, since gateways mislabel it
+            return self._read_stream(body)
+        reply = Reply()
+        with suppress(*MISSHAPEN):
+            self.read_body(reply, jsonio.decode(body))
+            reply.complete = True
+        return reply
+
+    def _read_stream(self, body: bytes) -> Reply:
+        reply = self._read_events(sse.events_holding(body, self.notable))
+        if reply.output_is_final:
+            return reply
+        return self._read_events(sse.Splitter().feed(body + b"\n\n"))
+
+    def _read_events(self, events: list[bytes]) -> Reply:
+        reply = Reply()
+        for event in events:
+            reply.complete |= event.strip() in (b"data: [DONE]", b"data:[DONE]")
+            with suppress(*MISSHAPEN):
+                self.read_event(reply, sse.payload(event))
+        return reply
+
+
+class Dialect(Api):
+    """An endpoint whose requests we can also read and rewrite."""
+
+    system_is_first_message: ClassVar[bool]
 
     @abstractmethod
     def message(self, raw: bytes) -> Message: ...
@@ -45,15 +84,6 @@ class Dialect(ABC):
 
     @abstractmethod
     def _rewritten(self, message: jsonio.Fields, changes: dict[int, tuple[Block, Block]]) -> Json: ...
-
-    @abstractmethod
-    def read_event(self, reply: Reply, event: Json) -> None: ...
-
-    @abstractmethod
-    def read_body(self, reply: Reply, body: Json) -> None: ...
-
-    @abstractmethod
-    def error(self, message: str, kind: str) -> bytes: ...
 
     @abstractmethod
     def answer(self, text: str, reasoning: str, model: str, stream: bool) -> bytes: ...
@@ -73,24 +103,6 @@ class Dialect(ABC):
         changes = {old.slot: (old, new) for old, new in changed.items()}
         raw = jsonio.encode(self._rewritten(jsonio.decode(message.raw, jsonio.Fields), changes))
         return replace(message, blocks=[changed.get(block, block) for block in message.blocks], raw=raw)
-
-    def read_reply(self, body: bytes, streamed: bool) -> Reply:
-        if not streamed:
-            reply = Reply()
-            with suppress(*MISSHAPEN):
-                self.read_body(reply, jsonio.decode(body))
-                reply.complete = True
-            return reply
-        reply = self._read_events(sse.events_holding(body, self.notable))
-        return reply if reply.complete else self._read_events(sse.Splitter().feed(body))
-
-    def _read_events(self, events: list[bytes]) -> Reply:
-        reply = Reply()
-        for event in events:
-            reply.complete |= event.strip() in (b"data: [DONE]", b"data:[DONE]")
-            with suppress(*MISSHAPEN):
-                self.read_event(reply, sse.payload(event))
-        return reply
 
 
 def flatten(content: Any) -> tuple[str, int, bytes]:

@@ -17,13 +17,13 @@ from dsh_budget.core.dialects.base import (
 )
 from dsh_budget.core.dialects.chat_stream import ChatExpander, expanded_calls
 from dsh_budget.core.model import Block, Message, Options, Part, Tool
-from dsh_budget.core.reply import Call, Reply, Usage, reported
+from dsh_budget.core.reply import Call, Reply, reported
 
 
 class ChatCompletions(Dialect):
     name = "chat"
     system_is_first_message = True
-    notable = (b'"prompt_tokens"', b'"tool_calls"', b'"error"', b"[DONE]")
+    notable = (b'_tokens"', b'"tool_calls"', b'"error"', b"[DONE]")
 
     def message(self, raw: bytes) -> Message:
         wire = jsonio.decode(raw)
@@ -81,11 +81,13 @@ class ChatCompletions(Dialect):
     def read_event(self, reply: Reply, event: Json) -> None:
         reply.model = str(event.get("model", reply.model))
         reply.failed |= bool(event.get("error"))
-        reply.usage = _usage(event.get("usage")) or reply.usage
-        for choice in event.get("choices") or ():
+        choices = event.get("choices") or []
+        is_last = all(choice.get("finish_reason") or not (_said(choice) or _has_calls(choice)) for choice in choices)
+        _read_usage(reply, event.get("usage"), is_last)
+        for choice in choices:
             reply.complete |= bool(choice.get("finish_reason") and reply.usage)
+            reply.texts.append(_said(choice))
             delta = choice.get("delta") or choice.get("message") or {}
-            reply.texts.append(str(delta.get("content") or delta.get("reasoning_content") or ""))
             for position, piece in enumerate(delta.get("tool_calls") or ()):
                 function = piece.get("function") or {}
                 call = reply.calls.setdefault(piece.get("index", position), Call(str(function.get("name"))))
@@ -133,14 +135,21 @@ def _text_block(content: Any, part: Part, slot: int = 0) -> Block:
     return Block("text", part, text, images=images, opaque=opaque, slot=slot)
 
 
-def _usage(figures: Any) -> Usage | None:
-    prompt = reported(figures, "prompt_tokens")
-    if prompt is None:
-        return None
+def _said(choice: Json) -> str:
+    delta = choice.get("delta") or choice.get("message") or {}
+    thought = delta.get("reasoning_content") or delta.get("reasoning")
+    return "".join(str(text) for text in (thought, delta.get("content"), choice.get("text")) if text)
+
+
+def _has_calls(choice: Json) -> bool:
+    return bool((choice.get("delta") or {}).get("tool_calls"))
+
+
+def _read_usage(reply: Reply, figures: Any, is_last: bool) -> None:
     hits = reported(figures, "prompt_cache_hit_tokens") or reported(figures, "prompt_tokens_details", "cached_tokens")
-    cached = min(hits or 0, prompt)
+    reply.report_prompt_total(reported(figures, "prompt_tokens"), hits)
     reasoning = reported(figures, "completion_tokens_details", "reasoning_tokens")
-    return Usage(prompt - cached, cached, 0, reported(figures, "completion_tokens") or 0, reasoning)
+    reply.report_output(reported(figures, "completion_tokens"), reasoning, is_last)
 
 
 def _closed(schema: Any) -> Any:

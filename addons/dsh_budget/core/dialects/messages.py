@@ -18,18 +18,11 @@ from dsh_budget.core.dialects.base import (
 )
 from dsh_budget.core.dialects.messages_stream import MessagesExpander, block_events, expanded_blocks
 from dsh_budget.core.model import Block, Message, Options, Part, Tool
-from dsh_budget.core.reply import Call, Reply, Usage, reported
+from dsh_budget.core.reply import Call, Reply, reported
 
 TOOL_CHANGES_BETA = "mid-conversation-tool-changes-2026-07-01"
 
 _TEXT_PARTS: dict[str, Part] = {"system": "system", "user": "user", "assistant": "assistant"}
-_USAGE_FIELDS = {
-    "input": ("input_tokens",),
-    "cache_read": ("cache_read_input_tokens",),
-    "cache_write": ("cache_creation_input_tokens",),
-    "output": ("output_tokens",),
-    "reasoning": ("output_tokens_details", "thinking_tokens"),
-}
 
 
 class Messages(Dialect):
@@ -93,24 +86,29 @@ class Messages(Dialect):
     def read_event(self, reply: Reply, event: Json) -> None:
         match event.get("type"):
             case "message_start":
-                self.read_body(reply, {"content": []} | event["message"])
-            case "message_delta":  # its figures replace those of message_start
-                _read_usage(reply, event.get("usage"))
+                reply.model = str(event["message"].get("model", ""))
+                _read_usage(reply, event["message"].get("usage"), final=False)
+            case "message_delta":
+                _read_usage(reply, event.get("usage"), final=True)
             case "content_block_start" if event["content_block"]["type"] == "tool_use":
                 reply.calls[event["index"]] = Call(str(event["content_block"]["name"]))
-            case "content_block_delta" if "partial_json" in event["delta"]:
+            case "content_block_start":
+                reply.texts.append(_said(event["content_block"]))
+            case "content_block_delta" if event.get("index") in reply.calls:
                 reply.calls[event["index"]].pieces.append(str(event["delta"]["partial_json"]))
             case "content_block_delta":
-                reply.texts.append(str(event["delta"].get("text") or event["delta"].get("thinking") or ""))
+                reply.texts.append(_said(event["delta"]))
             case "message_stop":
                 reply.complete = True
+                _read_usage(reply, event.get("usage"), final=True)
             case "error":
                 reply.failed = True
 
     def read_body(self, reply: Reply, body: Json) -> None:
         reply.model = str(body.get("model", ""))
-        _read_usage(reply, body.get("usage"))
+        _read_usage(reply, body.get("usage"), final=True)
         for index, item in enumerate(body["content"]):
+            reply.texts.append(_said(item))
             if item["type"] == "tool_use":
                 reply.calls[index] = Call(str(item["name"]), [jsonio.as_rendered(item["input"])])
 
@@ -169,8 +167,15 @@ def _block(item: Json, text_part: Part, slot: int) -> Block:
     return Block("text", text_part if images else "other", "", images=images, opaque=opaque, slot=slot)
 
 
-def _read_usage(reply: Reply, figures: Any) -> None:
-    for field, path in _USAGE_FIELDS.items():
-        if (count := reported(figures, *path)) is not None:
-            reply.usage = reply.usage or Usage()
-            setattr(reply.usage, field, count)
+def _said(block: Json) -> str:
+    return str(block.get("text") or block.get("thinking") or block.get("partial_json") or "")
+
+
+def _read_usage(reply: Reply, figures: Any, final: bool) -> None:
+    reply.report_prompt_parts(
+        reported(figures, "input_tokens"),
+        reported(figures, "cache_read_input_tokens"),
+        reported(figures, "cache_creation_input_tokens"),
+    )
+    reasoning = reported(figures, "output_tokens_details", "thinking_tokens")
+    reply.report_output(reported(figures, "output_tokens"), reasoning, final)

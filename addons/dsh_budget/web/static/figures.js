@@ -22,6 +22,7 @@ export function money(amount, currency) {
 
 export function cost(record) {
   const others = Object.entries(record.other_costs).map(([currency, amount]) => ` + ${money(amount, currency)}`);
+  if (record.estimated_cost) others.push(` + ~${money(record.estimated_cost, record.currency)}`);
   return money(record.cost, record.currency) + others.join("") + (record.unpriced_calls && record.cost != null ? "+" : "");
 }
 
@@ -45,3 +46,8 @@ export const PARTS = {
   tool_results: ["Tool results", "#35b99a"],
   other: ["Other", "#b9bfcc"],
 };
+
+export function rowCost(row) {
+  if (row.estimated_cost != null) return `~${money((row.cost ?? 0) + row.estimated_cost, row.currency)}`;
+  return row.cost != null || row.usage || row.estimated_usage ? money(row.cost, row.currency) : "–";
+}

@@ -178,6 +178,8 @@ export const CHINESE = {
   "Warn only": "仅提醒",
   "Stop the request": "拒绝请求",
   "Use that": "改用该值",
+  "; {0} is our estimate": "；其中 {0} 为估算",
+  "Not reported, so charged as our estimate: {0} in, at the uncached price, and {1} out; {2}.": "服务商未报告，按我们的估算计费：输入 {0}（按未命中缓存的价格），输出 {1}；{2}。",
   "From the rules": "来自规则",
   "Set here; the rules say {0}. ": "在此设置；规则中为 {0}。",
   "Alert": "告警",

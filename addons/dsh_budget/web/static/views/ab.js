@@ -14,10 +14,11 @@ const METRICS = {
   errors_per_step: ["Errors per step", (value) => value.toFixed(3)],
 };
 
-export async function abView() {
+export async function abView({ status }) {
+  const ownRules = /[\\/]/.test(status.rules); // `--rules ab` would drop their budget
   const [baseline, ...others] = await api("ab");
   if (!others.length) {
-    const how = [h("p.soft", null, t("Split new sessions between the lean and the full toolset:")), h("pre", null, "dsh-budget serve --rules ab")];
+    const how = [h("p.soft", null, t("Split new sessions between the lean and the full toolset:")), h("pre", null, ownRules ? `# ${status.rules}\nextends: ab` : "dsh-budget serve --rules ab")];
     return [h("section.empty", null, h("h1", null, t("Nothing to compare yet")), how)];
   }
   const note = "Means over root sessions, with 95% intervals. A verdict needs 5 sessions in each arm and allows for the number of comparisons. Only arms split by one ab rule were assigned at random.";

@@ -40,8 +40,8 @@ function settingsForm(endpoint, settings, currency, hint, refresh) {
   const submit = (event) => {
     event.preventDefault();
     // Only what was changed, so that the other keys go on following the rules file.
-    const changed = settings.map(({ key, value }) => [key, form.elements[key].value, value]).filter(([, typed, value]) => typed !== String(value));
-    post(Object.fromEntries(changed));
+    const changed = settings.filter(({ key, value }) => form.elements[key].value !== String(value));
+    post(Object.fromEntries(changed.map(({ key, currency }) => [key, inCurrency(form.elements[key].value, currency)])));
   };
   const form = h(
     "form",
@@ -53,7 +53,11 @@ function settingsForm(endpoint, settings, currency, hint, refresh) {
   return form;
 }
 
-function field({ key, value, source, rules_value: written }, currency, post) {
+// A bare number means the currency on the field's label.
+const inCurrency = (typed, currency) => (currency && /^[\d.,]+$/.test(typed.trim()) ? `${typed} ${currency}` : typed);
+
+function field({ key, value, source, currency, rules_value: inRules }, rulesCurrency, post) {
+  const written = currency && inRules ? `${inRules} ${rulesCurrency}` : inRules;
   const option = (mode, label) => h("option", { value: mode, selected: mode === value }, t(label));
   const named = { name: key, "data-key": key };
   const control = key === "mode" ? h("select", named, option("warn", "Warn only"), option("deny", "Stop the request")) : h("input", { ...named, value, autocomplete: "off" });

@@ -1,6 +1,6 @@
 import { compositionChart } from "../chart.js";
 import { api, card, h, pager, section, table, tag } from "../dom.js";
-import { cost, money, percent, promptOf, sessionLink, shortId, tokens, tone, when, whole } from "../figures.js";
+import { cost, money, percent, promptOf, rowCost, sessionLink, shortId, tokens, tone, when, whole } from "../figures.js";
 import { t } from "../words.js";
 import { sessionsTable } from "./sessions.js";
 import { openStep } from "./step.js";
@@ -75,7 +75,7 @@ function requestsTable(rows) {
       [t("Tokens saved"), (row) => (["ok", "aborted"].includes(row.status) ? tokens(saved(row)) : "–"), "wide"],
       [t("Hit rate"), (row) => percent(row.usage && promptOf(row.usage) ? row.usage.cache_read / promptOf(row.usage) : null), "wide"],
       [t("Output"), (row) => (row.usage ? tokens(row.usage.output) : "–"), "wide"],
-      [t("Cost"), (row) => (row.usage ? money(row.cost, row.currency) : "–")],
+      [t("Cost"), rowCost],
     ],
     rows,
   );

@@ -11,7 +11,10 @@ export async function sessionsView({ offset, status }) {
     h(
       ".cards",
       null,
-      card(t("Spent today"), money(today.cost, today.currency), data.day_limit ? t("of {0} a day", money(data.day_limit, today.currency)) : t("no daily limit")),
+      card(t("Spent today"), (today.estimated_cost ? "~" : "") + money(today.cost, today.currency), [
+        data.day_limit ? t("of {0} a day", money(data.day_limit, today.currency)) : t("no daily limit"),
+        today.estimated_cost > 0 && t("; {0} is our estimate", money(today.estimated_cost, today.currency)),
+      ]),
       card(t("Tokens today"), tokens(today.tokens), t("input and output")),
       card(t("Sessions"), whole(data.count), t("subagents not counted")),
       card(t("Rules"), status.rules_name, t("for new sessions"), "words"),

@@ -26,11 +26,12 @@ export async function openStep(id) {
 }
 
 function facts(row) {
-  const { usage, cache_miss: miss, currency } = row;
+  const { usage, estimated_usage: estimate, cache_miss: miss, currency } = row;
   const cause = miss && (miss.by === "provider" ? t("Nothing in the prompt changed: the provider dropped its cache.") : t("{0} changed the prompt at: {1}.", t(miss.by), t(PARTS[miss.section]?.[0] ?? miss.section)));
   return [
     row.counting !== "none" && h("p", null, t("Counted: {0} tokens from DSH, {1} sent.", whole(row.received_tokens), whole(row.sent_tokens))),
     usage && h("p", null, t("Billed: {0} in ({1} cached), {2} out, {3}.", whole(promptOf(usage)), whole(usage.cache_read), whole(usage.output), money(row.cost, currency))),
+    estimate && h("p", null, t("Not reported, so charged as our estimate: {0} in, at the uncached price, and {1} out; {2}.", whole(promptOf(estimate)), whole(estimate.output), money(row.estimated_cost, currency))),
     row.verified === false && h("p.bad", null, t("Counted and billed prompts differ by over 5%, so these savings are unverified.")),
     miss?.tokens > 0 && h("p.bad", null, cause, " ", t("{0} tokens missed the cache, costing {1} more.", whole(miss.tokens), money(miss.cost, currency))),
     row.hidden_tools > 0 && h("p.soft", null, t("{0} tools are hidden.", row.hidden_tools)),

@@ -1,0 +1,124 @@
+"""The limits in force: the rules' budget, under what was set with `limit` or on the page."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+
+import msgspec
+from msgspec import Struct
+
+from dsh_budget.config.checking import SettingError, build, tidy
+from dsh_budget.config.schema import Budget, Currency, Rules
+from dsh_budget.errors import UserError
+
+TOKEN_LIMITS = ("perTurn", "perSession")
+MONEY_LIMITS = ("perSessionCost", "perDayCost")
+
+_CURRENCY_SIGNS: dict[Currency, re.Pattern[str]] = {
+    "USD": re.compile(r"^(?:us)?\$|^usd|(?:\$|usd|美元)$"),
+    "CNY": re.compile(r"^(?:¥|cny|rmb)|(?:¥|cny|rmb|yuan|元|块)$"),
+}
+
+
+class Override(Struct, frozen=True):
+    """A budget key set with `limit` or on the page."""
+
+    value: int | float | str
+    currency: Currency | None = None  # of money; None until a proxy has shown which one the user works in
+
+
+Overrides = dict[str, Override]
+
+
+@dataclass(frozen=True)
+class Limit:
+    key: str
+    amount: float
+    currency: Currency | None  # None for tokens
+    overridden: bool
+
+
+@dataclass(frozen=True)
+class LimitsInForce:
+    budget: Budget
+    limits: tuple[Limit, ...] = ()
+    unknown: bool = False  # the stored ones could not be read
+
+    @property
+    def denies(self) -> bool:
+        return self.unknown or (bool(self.limits) and self.budget.mode == "deny")
+
+
+def limits_in_force(rules: Rules, overrides: Overrides | None) -> LimitsInForce:
+    budget = budget_in_force(rules.budget, overrides or {})
+    if not rules.enabled:
+        return LimitsInForce(budget)
+    if overrides is None:
+        return LimitsInForce(budget, unknown=True)
+    amounts = msgspec.to_builtins(budget)
+    limits = tuple(
+        Limit(key, amounts[key], currency_of(key, rules.currency, overrides), key in overrides)
+        for key in TOKEN_LIMITS + MONEY_LIMITS
+        if amounts[key]
+    )
+    return LimitsInForce(budget, limits)
+
+
+def budget_in_force(from_rules: Budget, overrides: Overrides) -> Budget:
+    if not overrides:
+        return from_rules
+    merged = _merged(from_rules, overrides)
+    # The rules file may have moved one threshold past the other since the override was set.
+    merged["warnThreshold"] = min(merged["warnThreshold"], merged["alertThreshold"])
+    return build(merged, Budget)
+
+
+def currency_of(key: str, rules_currency: Currency | None, overrides: Overrides) -> Currency | None:
+    if key not in MONEY_LIMITS:
+        return None
+    if key in overrides:
+        return overrides[key].currency or rules_currency
+    return rules_currency
+
+
+def changed_overrides(
+    overrides: Overrides, changes: object, from_rules: Budget, currencies: set[Currency]
+) -> Overrides:
+    """All the changes, or an error. A null gives a key back to the rules. `currencies` are those in use."""
+    if not isinstance(changes, dict):
+        raise UserError('expected a JSON object, such as {"perSession": 200000}')
+    tidy(dict.fromkeys(changes.keys() - set(Budget.__struct_encode_fields__)), Budget)
+    changed = {key: each for key, each in overrides.items() if key not in changes}
+    for key, typed in changes.items():
+        if typed is None:
+            continue
+        number, currency = _without_currency(key, typed)
+        if key in MONEY_LIMITS and currency is None:
+            currency = _lower_reading(currencies | {currency_of(key, None, overrides)})
+        changed[key] = Override(tidy({key: number}, Budget)[key], currency)
+    build(_merged(from_rules, changed), Budget)
+    return changed
+
+
+def _merged(from_rules: Budget, overrides: Overrides) -> dict[str, float]:
+    written: dict[str, float] = msgspec.to_builtins(from_rules) | {key: each.value for key, each in overrides.items()}
+    return written
+
+
+def _without_currency(key: str, typed: object) -> tuple[object, Currency | None]:
+    if not isinstance(typed, str):
+        return typed, None
+    text = unicodedata.normalize("NFKC", typed).strip().lower()
+    for currency, sign in _CURRENCY_SIGNS.items():
+        if sign.search(text):
+            if key not in MONEY_LIMITS:
+                raise SettingError((key,), f"{typed!r} is money; the money limits are {' and '.join(MONEY_LIMITS)}")
+            return sign.sub("", text, count=1), currency
+    return text, None
+
+
+def _lower_reading(currencies: set[Currency | None]) -> Currency | None:
+    """Ten yuan taken for ten dollars would lift a limit sevenfold."""
+    if "CNY" in currencies:
+        return "CNY"
+    return "USD" if "USD" in currencies else None
