@@ -1,12 +1,12 @@
-"""Simulated prompt tokens and money over the recorded sessions, with DSH's own tools and with 95 MCP tools added.
+"""Simulated money and prompt tokens over the real DeepSeek sessions, as they were and with 95 MCP tools added.
 
 python -m benchmarks.savings DATA
 """
 
 import json
 import sys
-from collections import Counter
 from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 
 from dsh_budget.config.loading import load_pack
@@ -16,6 +16,11 @@ from dsh_budget.logs.replay import replay_steps
 from dsh_budget.reports.replay_text import CAVEAT
 
 PACKS = ("lean", "max")
+PEAK = datetime(2027, 1, 4, 2, tzinfo=UTC)  # one price for every step
+
+
+def real_logs(data):
+    return [*sorted(data.glob("deepseek-sessions/*.zstd")), *sorted(data.glob("sessions/dsh-*.jsonl"))]
 
 
 def mcp_tools(data):
@@ -26,30 +31,27 @@ def mcp_tools(data):
     )
 
 
+def with_tools(step, extra):
+    own = {tool.name for tool in step.prompt.tools}
+    tools = (*step.prompt.tools, *(tool for tool in extra if tool.name not in own))
+    return replace(step, time=PEAK, prompt=replace(step.prompt, tools=tools))
+
+
 def main(data):
-    print("| Rules | Tools | Tokens | Money | Least saving session, in money | Needed later | Tokens by gate |")
-    print("|---|---|--:|--:|--:|--:|---|")
-    for label, extra in (("DSH's own", ()), ("with 95 MCP tools", mcp_tools(data))):
+    print("| Rules | Tools | Money | By session | Prompt tokens | Needed later |\n|---|---|--:|--:|--:|--:|")
+    for label, extra in (("as recorded", ()), ("95 MCP tools added", mcp_tools(data))):
         records = []
-        for log in sorted((data / "sessions").glob("*.jsonl")):
-            steps = (
-                replace(step, prompt=replace(step.prompt, tools=step.prompt.tools + extra)) for step in Recording(log)
-            )
+        for log in real_logs(data):
+            steps = (with_tools(step, extra) for step in Recording(log))
             records += replay_steps(steps, log.stem, [load_pack(pack) for pack in PACKS])
         for pack in PACKS:
             mine = [each for each in records if each["rules"] == pack]
-            total = {
-                key: sum(each[key] for each in mine)
-                for key in ("received_tokens", "sent_tokens", "cost_before", "cost_after", "needed_later")
-            }
-            saved = sum((Counter(each["saved"]) for each in mine), Counter())
-            gates = ", ".join(f"{gate} {tokens / total['received_tokens']:.1%}" for gate, tokens in saved.most_common())
+            keys = ("received_tokens", "sent_tokens", "cost_before", "cost_after", "needed_later")
+            received, sent, before, after, needed = (sum(each[key] for each in mine) for key in keys)
+            changes = [each["cost_after"] / each["cost_before"] - 1 for each in mine]
             print(
-                f"| `{pack}` | {label} | {total['sent_tokens'] / total['received_tokens'] - 1:+.1%} "
-                f"| {total['cost_after'] / total['cost_before'] - 1:+.1%} (${total['cost_before']:.3f} to "
-                f"${total['cost_after']:.3f}) "
-                f"| {max(each['cost_after'] / each['cost_before'] for each in mine) - 1:+.1%} | "
-                f"{total['needed_later']} | {gates} |"
+                f"| `{pack}` | {label} | {after / before - 1:+.1%} (${before:.2f} to ${after:.2f}) "
+                f"| {min(changes):+.1%} to {max(changes):+.1%} | {sent / received - 1:+.1%} | {needed} |"
             )
     print(f"\n{CAVEAT}")
 
