@@ -20,9 +20,9 @@ from mcp import ClientSession, StdioServerParameters, stdio_client
 from msgspec.structs import replace
 
 from benchmarks.targets import Target, free_port
-from dsh_budget.demo import fill
+from dsh_budget.launch.demo import demo_store
 from dsh_budget.store.posting import Posting
-from dsh_budget.store.recorder import Recorder
+from dsh_budget.store.sqlite.store import SqliteStore
 
 COMMAND = [sys.executable, "-m", "dsh_budget"]
 COMMANDS = (
@@ -43,10 +43,17 @@ VIEWS = ("sessions", "session", "step?id=50", "tools", "ab", "budget", "alerts")
 TOOLS = ("ctx_budget", "ctx_budget_sweep", "ctx_budget_skills", "ctx_budget_tools")
 
 
+def fill(home):
+    demo, store = demo_store().ledger, SqliteStore(home, for_proxy=True)
+    for row in demo.rows():
+        store.budgets.settle(Posting(str(row.id), row, {}, demo.catalogs()))
+    store.close()
+
+
 def enlarge(home):
     """To 100,000 rows: 1,900 sessions of 50 steps, then one of 5,000."""
-    recorder = Recorder(home)
-    rows = list(recorder.ledger.rows(recorder.ledger.find_session(None)))
+    store = SqliteStore(home, for_proxy=True)
+    rows = list(store.ledger.rows(store.ledger.find_session(None)))
     for number, steps in enumerate([50] * 1900 + [5000]):
         for step in range(steps):
             name, moment = f"copy-{number}", rows[-1].time + timedelta(seconds=number * 50 + step)
@@ -58,8 +65,8 @@ def enlarge(home):
                 "step": step % 20 + 1,
             }
             row = replace(rows[step % len(rows)], rules=("ab:full", "ab:lean")[number % 2], **where)
-            recorder.settle(Posting(f"{name}-{step}", row, {}))
-    recorder.close()
+            store.budgets.settle(Posting(f"{name}-{step}", row, {}))
+    store.close()
 
 
 def timed(work, repeats=5):

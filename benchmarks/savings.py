@@ -9,11 +9,11 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
+from dsh_budget.agents.dsh.logs.recording import Recording
 from dsh_budget.config.loading import load_pack
-from dsh_budget.core.dialects import CHAT
-from dsh_budget.logs.recording import Recording
-from dsh_budget.logs.replay import replay_steps
-from dsh_budget.reports.replay_text import CAVEAT
+from dsh_budget.replay.comparison import replay_steps
+from dsh_budget.reports.replays import CAVEAT, total_of
+from dsh_budget.wire.endpoints import CHAT
 
 PACKS = ("lean", "max")
 PEAK = datetime(2027, 1, 4, 2, tzinfo=UTC)  # one price for every step
@@ -32,9 +32,9 @@ def mcp_tools(data):
 
 
 def with_tools(step, extra):
-    own = {tool.name for tool in step.prompt.tools}
-    tools = (*step.prompt.tools, *(tool for tool in extra if tool.name not in own))
-    return replace(step, time=PEAK, prompt=replace(step.prompt, tools=tools))
+    own = {tool.name for tool in step.tools}
+    tools = (*step.tools, *(tool for tool in extra if tool.name not in own))
+    return replace(step, time=PEAK, tools=tools)
 
 
 def main(data):
@@ -45,13 +45,14 @@ def main(data):
             steps = (with_tools(step, extra) for step in Recording(log))
             records += replay_steps(steps, log.stem, [load_pack(pack) for pack in PACKS])
         for pack in PACKS:
-            mine = [each for each in records if each["rules"] == pack]
-            keys = ("received_tokens", "sent_tokens", "cost_before", "cost_after", "needed_later")
-            received, sent, before, after, needed = (sum(each[key] for each in mine) for key in keys)
-            changes = [each["cost_after"] / each["cost_before"] - 1 for each in mine]
+            mine = [each for each in records if each.rules == pack]
+            total = total_of(mine)
+            before, after = total.cost_before, total.cost_after
+            changes = [each.cost_after / each.cost_before - 1 for each in mine]
             print(
                 f"| `{pack}` | {label} | {after / before - 1:+.1%} (${before:.2f} to ${after:.2f}) "
-                f"| {min(changes):+.1%} to {max(changes):+.1%} | {sent / received - 1:+.1%} | {needed} |"
+                f"| {min(changes):+.1%} to {max(changes):+.1%} | "
+                f"{total.sent_tokens / total.received_tokens - 1:+.1%} | {total.needed_later} |"
             )
     print(f"\n{CAVEAT}")
 

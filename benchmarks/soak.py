@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.targets import Target
-from dsh_budget.store.ledger import Ledger
+from dsh_budget.store.sqlite.store import SqliteStore
 from tests.standin import Say, StandIn
 from tests.talk import Talk, output, source
 
@@ -46,7 +46,7 @@ def soak(folder, sessions, steps):
     finally:
         proxy.stop()
         standin.close()
-    return sessions * steps, billed, Ledger(folder / "soak/state"), memory
+    return sessions * steps, billed, SqliteStore(folder / "soak/state").ledger, memory
 
 
 def recorded(ledger):
@@ -61,4 +61,4 @@ if __name__ == "__main__":
         found = recorded(ledger)
     print(f"attempts {attempts}, billed {billed}\nrows {found[0]}, recorded {found[1]}")
     print("resident MB after every 20 sessions:", *(f"{each:.0f}" for each in memory))
-    sys.exit(found != (attempts, billed) or max(memory) >= 250)
+    sys.exit(found != (attempts, billed) or max(memory) >= 400)

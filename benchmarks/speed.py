@@ -1,46 +1,25 @@
 """dsh-budget beside a direct connection, a mitmproxy that only streams, Headroom and LiteLLM, interleaved in one run.
 
-python -m benchmarks.speed DATA [--headroom VENV] [--litellm VENV] [--only sessions,sizes,stream,load,stall,restart]
+python -m benchmarks.speed DATA [--headroom VENV] [--litellm VENV] [--only sessions,sizes,...]
 """
 
 import argparse
+import os
 import random
 import tempfile
 import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
-from itertools import islice, pairwise
+from contextlib import ExitStack, closing
+from itertools import islice, pairwise, repeat
 from pathlib import Path
 from statistics import median, quantiles
 
 from benchmarks.targets import Upstream, proxies
 from benchmarks.workloads import PATHS, made_up, recorded
-from dsh_budget.config.loading import load_pack
-from dsh_budget.core.cache import Trail
-from dsh_budget.core.dialects import MESSAGES
-from dsh_budget.core.meter import Meter
-from dsh_budget.core.request import Body, History
-from dsh_budget.core.template import TEMPLATES
-from dsh_budget.vocabulary import token_counter
 
 PATH = PATHS["messages"]
-RATES = load_pack("observe").rules.models["deepseek-flash"].prices[-1].usd
-
-
-class Bill:
-    """Counts and prices what reached the upstream, with the cache model, at peak rates."""
-
-    def __init__(self):
-        self.tokens = self.cost = 0
-        self._meter, self._history, self._trail = Meter(), History(), Trail()
-
-    def add(self, body):
-        self._meter.measure(Body(MESSAGES, body).prompt(self._history), TEMPLATES["v4.1"], token_counter())
-        shared = self._trail.shared(self._meter, "")
-        hit, self._trail = self._trail.hit(self._meter, shared), self._trail.after(self._meter, "", shared)
-        self.tokens += self._meter.total
-        self.cost += (hit * RATES.hit + (self._meter.total - hit) * RATES.miss) / 1e6
+PARTS = "sessions,sizes,stream,load,large,long,cap,stall,restart"
 
 
 class Run:
@@ -51,7 +30,7 @@ class Run:
     def report(self, label, cell):
         print(f"| {label} | " + " | ".join(cell(target) for target in self.targets) + " |", flush=True)
 
-    def interleave(self, turns, session, path=PATH, bills=None):
+    def interleave(self, turns, session, path=PATH):
         """Milliseconds added before the first byte, against the direct call of the same step."""
         added = defaultdict(list)
         for turn in turns:
@@ -59,8 +38,6 @@ class Run:
             times = {}
             for target in self._dice.sample([self.upstream, *self.targets], len(self.targets) + 1):
                 times[target] = target.step(path, turn.body, session)[0]
-                if bills is not None:
-                    bills[target, session].add(self.upstream.last_body())
                 time.sleep(0.005)  # lets each finish its bookkeeping, as a tool's run would
             for target in self.targets:
                 added[target].append(1000 * (times[target] - times[self.upstream]))
@@ -73,25 +50,15 @@ class Run:
         )
 
     def sessions(self):
-        bills = defaultdict(Bill)
         for dialect, path in PATHS.items():
             added = defaultdict(list)
             for log in self.logs:
-                found = self.interleave(
-                    recorded(log, dialect), f"{dialect}-{log.stem}", path, bills if path == PATH else None
-                )
-                for target, times in found.items():
+                for target, times in self.interleave(recorded(log, dialect), f"{dialect}-{log.stem}", path).items():
                     added[target] += times
             self.report_delay(f"Recorded sessions, {dialect}", added)
-        for figure in ("tokens", "cost"):
-            totals = {
-                target: sum(getattr(bill, figure) for (each, _), bill in bills.items() if each is target)
-                for target, _ in bills
-            }
-            self.report(
-                f"Prompt {figure} (simulated)",
-                lambda each, totals=totals: f"{totals[each] / totals[self.upstream] - 1:+.1%}",
-            )
+        self.report_memory()
+
+    def report_memory(self):
         self.report("Resident MB after those", lambda each: f"{each.megabytes():.0f}")
 
     def sizes(self):
@@ -113,22 +80,58 @@ class Run:
         self.report("10,000-event stream: ms in all", lambda each: f"{median(times[each]):.0f}")
 
     def load(self):
-        bodies = [turn.body for turn in islice(recorded(self.logs[0], "messages"), 20)]
+        """Each session has text of its own, and is under way before the clock starts."""
+        sessions = [[turn.body for turn in made_up(480_000 + number, steps=11)] for number in range(32)]
         self.upstream.will_say("Done.")
 
         def rate(target):
-            def session(number):
-                connection = target.connect()
-                for body in bodies:
-                    target.step(PATH, body.replace(b"pi-mono", b"pi-m%03d" % number), f"load-{number}", connection)
+            def work(number, steps):
+                with closing(target.connect()) as connection:
+                    for body in sessions[number][steps]:
+                        target.step(PATH, body, f"load-{number}", connection)
 
-            began = time.perf_counter()
             with ThreadPoolExecutor(32) as pool:
-                list(pool.map(session, range(32)))
-            return f"{32 * len(bodies) / (time.perf_counter() - began):.0f}"
+                list(pool.map(work, range(32), repeat(slice(2))))
+                began = time.perf_counter()
+                list(pool.map(work, range(32), repeat(slice(2, None))))
+            return f"{32 * 10 / (time.perf_counter() - began):.0f}"
 
-        self.report("32 sessions at once: steps a second", rate)
-        self.report("Resident MB after those", lambda each: f"{each.megabytes():.0f}")
+        self.report("32 sessions of 500 KB at once: steps a second", rate)
+        self.report_memory()
+
+    def large(self):
+        for count in (4, 6):
+            sessions = [made_up(2_400_000 + 10 * count + number, steps=6) for number in range(count)]
+            added = defaultdict(list)
+            for step, turns in enumerate(zip(*sessions, strict=True)):
+                for number, turn in enumerate(turns):
+                    for target, times in self.interleave([turn], f"large-{count}-{number}").items():
+                        added[target] += times * (step > 1)
+            self.report_delay(f"{count} sessions of 2.4 MB in turn", added)
+        self.report_memory()
+
+    def long(self):
+        turns = made_up(0, steps=2000, lines=8)
+        self.report_delay("Steps 1 to 50 of a session", self.interleave(islice(turns, 50), "long"))
+        self.interleave(islice(turns, 0, 1900, 50), "long")
+        self.report_delay("Steps 1,950 to 2,000 (1.7 MB)", self.interleave(turns, "long"))
+
+    def cap(self):
+        def long_results(label):
+            self.report_delay(label, self.interleave(made_up(len(label), steps=30, lines=300), label))
+
+        long_results("A long result")
+        ours = [target for target in self.targets if target.offload_folder]
+        for target in ours:
+            target.stop()
+            target.offload_folder.mkdir(exist_ok=True)
+            for number in range(20_000):
+                with (file := target.offload_folder / f"ctx-{number:016x}.txt").open("wb") as sparse:
+                    sparse.truncate(25_600)
+                os.utime(file, (time.time() - 7200,) * 2)
+            target.start()
+        time.sleep(2)
+        long_results("A long result, offload folder at its cap")
 
     def stall(self):
         small, huge = (turn.body for turn in made_up(4_100_000, steps=1))
@@ -165,7 +168,7 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--headroom", type=Path)
     parser.add_argument("--litellm", type=Path)
-    parser.add_argument("--only", default="sessions,sizes,stream,load,stall,restart")
+    parser.add_argument("--only", default=PARTS)
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, ExitStack() as running:
         upstream = Upstream(Path(folder))

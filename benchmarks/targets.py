@@ -21,6 +21,8 @@ def free_port():
 
 
 class Target:
+    offload_folder = None
+
     def __init__(self, name, command, folder, environment=None):
         self.name, self.port, self.process, self.connection = name, free_port(), None, None
         self._command = [str(word).replace("{port}", str(self.port)) for word in command]
@@ -97,9 +99,6 @@ class Upstream(Target):
     def will_say(self, text, calls=(), repeat=1, pace=0):
         self.step("/_reply", json.dumps({"text": text, "calls": calls, "repeat": repeat, "pace": pace}), "")
 
-    def last_body(self):
-        return self.post("/_last", b"")[0].read()
-
 
 def proxies(folder, url, headroom, litellm):
     """`headroom` and `litellm` are their virtual environments; one that is not given is skipped."""
@@ -115,11 +114,12 @@ def proxies(folder, url, headroom, litellm):
     ]
     yield Target(BARE, [*bare, "-s", Path(__file__).with_name("only_stream.py")], folder)
     for pack in ("observe", "lean", "max"):
-        yield Target(
-            pack,
-            [sys.executable, "-m", "dsh_budget", "serve", "--port", "{port}", "--upstream", url, "--rules", pack],
-            folder,
-        )
+        rules = folder / f"{pack}-limited.yml"
+        rules.write_text(json.dumps({"extends": pack, "budget": {"perDayCost": 100_000, "mode": "deny"}}))
+        serve = [sys.executable, "-m", "dsh_budget", "serve", "--port", "{port}", "--upstream", url, "--rules", rules]
+        ours = Target(pack, serve, folder)
+        ours.offload_folder = folder / pack / "state/offload"
+        yield ours
     tokenizers = next(litellm.glob("lib/*/site-packages/litellm/*/tokenizers"), "") if litellm else ""
     if headroom:
         command = [

@@ -6,11 +6,11 @@ import sys
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from dsh_budget.core import sse
-from dsh_budget.core.dialects.messages_stream import block_events
+from dsh_budget.wire import sse
+from dsh_budget.wire.messages.replies import block_events
 
 _STREAMING = re.compile(rb'"stream": ?true')
-state = {"replies": {}, "last": b"", "pace": 0}
+state = {"replies": {}, "pace": 0}
 
 
 def replies(text, calls, repeat):
@@ -62,10 +62,8 @@ class Handler(BaseHTTPRequestHandler):
             given = json.loads(body)
             state.update(replies=replies(given["text"], given["calls"], given["repeat"]), pace=given["pace"])
             chunks = [b"{}"]
-        elif self.path == "/_last":
-            chunks = [state["last"]]
         else:
-            state["last"], streamed, pace = body, bool(_STREAMING.search(body)), state["pace"]
+            streamed, pace = bool(_STREAMING.search(body)), state["pace"]
             chunks = state["replies"].get(("messages" in self.path, streamed), [b"{}"])
         kind = b"text/event-stream" if streamed else b"application/json"
         head = b"HTTP/1.1 200 OK\r\ncontent-type: %b\r\ntransfer-encoding: chunked\r\n\r\n" % kind

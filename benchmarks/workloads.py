@@ -3,14 +3,14 @@
 import json
 import random
 from dataclasses import dataclass
-from itertools import pairwise
 
-from msgspec import Raw
+from dsh_budget.agents.dsh.logs.history import History
+from dsh_budget.agents.dsh.logs.recording import Recording
+from dsh_budget.wire.dialect import Settings
+from dsh_budget.wire.endpoints import CHAT, MESSAGES
+from dsh_budget.wire.prompt import Options
 
-from dsh_budget.core import jsonio
-from dsh_budget.logs.recording import Recording
-from dsh_budget.logs.wire import ChatWire, MessagesWire
-
+DIALECTS = {"messages": MESSAGES, "chat": CHAT}
 PATHS = {"messages": "/v1/messages", "chat": "/v1/chat/completions"}
 _CHINESE = "的一是在不了有和人这中大为上个国我以要他时来用们生到作地于出就分对成会可主发年动"
 
@@ -22,39 +22,31 @@ class Turn:
     calls: list
 
 
-def _body(dialect, system, tools, raws):
-    body = {"model": "deepseek-flash", "stream": True, "max_tokens": 8000, "tools": [Raw(tool.raw) for tool in tools]}
-    messages = list(map(Raw, raws))
-    if dialect == "chat":
-        return jsonio.encode(body | {"messages": [{"role": "system", "content": system}, *messages]})
-    return jsonio.encode(body | {"messages": messages, "system": system})
+def _body(dialect, system, tools, messages):
+    return dialect.write_request(Settings("deepseek-flash", Options(), system, True, 8000), tools, messages, {})
 
 
 def recorded(path, dialect):
-    steps = Recording(path, MessagesWire if dialect == "messages" else ChatWire)
-    for step, following in pairwise([*steps, None]):
-        prompt = step.prompt
-        later = following.prompt.messages[len(prompt.messages) :] if following else []
-        answer = [block for message in later if message.role == "assistant" for block in message.blocks]
+    for step in Recording(path, DIALECTS[dialect]):
+        following = step.reply
         calls = [
-            {"id": each.call_id, "name": each.name, "input": json.loads(each.text)}
-            for each in answer
-            if each.kind == "call"
+            {"id": f"call_{len(step.messages)}_{at}", "name": each.name, "input": json.loads(each.arguments)}
+            for at, each in following.calls.items()
         ]
-        text = "".join(each.text for each in answer if each.kind == "text") or ("" if calls else "Done.")
-        yield Turn(_body(dialect, prompt.system, prompt.tools, [each.raw for each in prompt.messages]), text, calls)
+        text = "".join(following.texts[-1:]) or ("" if calls else "Done.")
+        yield Turn(_body(step.dialect, step.settings.system, step.tools, step.messages), text, calls)
 
 
-def made_up(size, chinese=False, steps=21):
+def made_up(size, chinese=False, steps=21, lines=None):
     """An opening request, then `steps` that start from about `size` bytes."""
-    dice, wire = random.Random(size), MessagesWire(False)
+    dice, wire = random.Random(size), History(MESSAGES, False)
     tools = wire.tools(
         [
             {"name": name, "description": f"Runs {name}.", "parameters": {"type": "object"}}
             for name in ("bash", "read", "workflow")
         ]
     )
-    lines = 1 if size < 50_000 else 60
+    lines = lines or (1 if size < 50_000 else 60)
 
     def line():
         words = (
@@ -79,11 +71,11 @@ def made_up(size, chinese=False, steps=21):
         )
 
     wire.add({"role": "user", "content": [{"type": "text", "text": "Build it."}]})
-    yield Turn(_body("messages", "You build.", tools, wire.raws()), "", [call(0)])
+    yield Turn(_body(MESSAGES, "You build.", tools, wire.messages()), "", [call(0)])
     number = 0
-    while sum(map(len, wire.raws())) < size - 3000:
+    while sum(map(len, wire.messages())) < size - 3000:
         grow(number)
         number += 1
     for each in range(number, number + steps):
         grow(each)
-        yield Turn(_body("messages", "You build.", tools, wire.raws()), "", [call(each + 1)])
+        yield Turn(_body(MESSAGES, "You build.", tools, wire.messages()), "", [call(each + 1)])

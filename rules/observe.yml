@@ -12,3 +12,4 @@ toolset:
         - list_mcp_resource_templates
         - read_mcp_resource
       denyPrefixes: [mcp__, cordis_, plugin_, schedule_]
+dedup: {tools: [read]}

@@ -8,6 +8,8 @@ from hypothesis import HealthCheck, settings
 from tests.harness import KEY, ROOT, Bench, Proxy, write_rules
 from tests.standin import StandIn
 
+DATA = Path(os.environ.get("DSH_BUDGET_TEST_DATA", ROOT.parent / "shared" / "data"))
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
@@ -74,15 +76,14 @@ def bench(home):
 
     yield make
     for each in made:
-        each.pipeline.close()
+        each.store.close()
 
 
 @pytest.fixture
 def data():
-    folder = Path(os.environ.get("DSH_BUDGET_TEST_DATA", ROOT.parent / "shared" / "data"))
-    if not folder.is_dir():
+    if not DATA.is_dir():
         pytest.skip("the public recordings are not here; set DSH_BUDGET_TEST_DATA to their folder")
-    return folder
+    return DATA
 
 
 @pytest.fixture
@@ -126,3 +127,13 @@ def zone(monkeypatch):
     yield lambda name: (monkeypatch.setenv("TZ", name), time.tzset())
     monkeypatch.undo()
     time.tzset()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """In CI everything is installed, so a skip is a test that silently stopped running. Only the data may be absent."""
+    report = yield
+    is_excused = "data" in item.fixturenames and not DATA.is_dir()
+    if report.skipped and os.environ.get("DSH_BUDGET_TEST_NO_SKIPS") and not is_excused:
+        report.outcome = "failed"
+    return report

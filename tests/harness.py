@@ -1,4 +1,4 @@
-"""Ways to run the product: as the installed command, and its pipeline alone, in this process."""
+"""Ways to run the product: as the installed command, and its engine alone, in this process."""
 
 import http.client
 import json
@@ -15,16 +15,18 @@ from pathlib import Path
 import yaml
 
 from dsh_budget.config.watching import WatchedRules
-from dsh_budget.core.dialects import DIALECTS
-from dsh_budget.proxy.attempt import Incoming, Outcome
-from dsh_budget.proxy.pipeline import Pipeline
+from dsh_budget.engine.attempt import Answer, Incoming, Outcome
+from dsh_budget.engine.engine import Engine
+from dsh_budget.store.sqlite.store import SqliteStore
+from dsh_budget.wire.endpoints import CHAT, MESSAGES
 from tests import oracle
-from tests.standin import Seen
+from tests.standin import PrefixCache, Seen
 
 ROOT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent
 COMMAND = [sys.executable, "-m", "dsh_budget"]
 KEY = "sk-dummy-0123456789"
+DIALECTS = {"messages": MESSAGES, "chat": CHAT}
 
 
 def cli(*arguments, status=0, **options):
@@ -137,60 +139,66 @@ class Proxy:
 
 
 class Bench:
-    """The pipeline with its real store, without sockets. Every request it forwards must be valid to the oracle."""
+    """The engine over a real store, without sockets. The oracle validates, and the stand-in's cache bills."""
 
     def __init__(self, home, rules="lean"):
-        self.home, self.rules_file = home, home.parent / f"{home.name}-rules.yml"
+        self.home = home
+        self.rules_file = home.parent / f"{home.name}-rules.yml"
+        self.answer = None  # to the last request, if the engine gave it
+        self.row = None
+        self._cache = PrefixCache()
         self.edit(rules)
-        self.pipeline = Pipeline(home, WatchedRules(str(self.rules_file)))
-        self.attempt = None
+        self._start()
+
+    def _start(self):
+        self.rules = WatchedRules(str(self.rules_file))
+        self.store = SqliteStore(self.home, for_proxy=True)
+        self.ledger = self.store.ledger
+        self.engine = Engine(self.store, self.rules.current)
 
     def edit(self, rules):
         write_rules(self.rules_file, {"extends": rules} if isinstance(rules, str) else rules)
         os.utime(self.rules_file, ns=(time.time_ns(), time.time_ns()))
 
     def restart(self):
-        self.pipeline.close()
-        self.pipeline = Pipeline(self.home, WatchedRules(str(self.rules_file)))
+        self.store.close()
+        self._start()
 
-    def admit(self, talk, **given):
-        compacting = "x-deepseek-harness-compact" in talk.headers
-        self.attempt = self.pipeline.admit(
-            Incoming(DIALECTS[talk.dialect], talk.raw(), talk.session, compacting, None, **given)
-        )
-        return self.attempt
+    def begin(self, talk, **given):
+        headers = {"x-deepseek-harness-session-id": talk.session} | talk.headers
+        return self.engine.begin(Incoming(DIALECTS[talk.dialect], talk.raw(), headers, **given))
 
-    def send(self, talk, usage=None, calls=(), **given):
-        """What was forwarded, or None if the proxy answered. `usage` defaults to the count, with a warm cache."""
-        attempt = self.admit(talk, **given)
-        if attempt.answer:
+    def send(self, talk, usage=None, calls=(), hit_rate=None, **given):
+        """What was forwarded, or None if the engine answered. `usage` is uncached, cached and output tokens."""
+        forward = self.begin(talk, **given)
+        if isinstance(forward, Answer):
+            self.answer = forward
+            self.row = self.ledger.row(self.ledger.last_id())
             return None
-        raw = attempt.content or talk.raw()
+        raw = forward.content or talk.raw()
         seen = Seen(talk.path, {}, raw, talk.dialect, json.loads(raw), oracle.rendered(talk.dialect, raw))
-        self.finish(attempt, usage, calls)
+        self._cache.serve(seen)
+        if hit_rate is not None:
+            seen.cached = round(seen.tokens * hit_rate)
+        reply = _reply(talk.dialect, usage or (seen.tokens - seen.cached, seen.cached, 20), calls)
+        self.row = self.engine.finish(forward.ticket, Outcome(200, json.dumps(reply).encode(), answered=True))
         return seen
 
-    def finish(self, attempt, usage=None, calls=()):
-        self.pipeline.measure(attempt)
-        hit = attempt.measured.sent_hit if attempt.measured else 0
-        fresh, cached, out = usage or (attempt.row.sent_tokens - hit, hit, 20)
-        reply = {
-            "usage": {"input_tokens": fresh, "cache_read_input_tokens": cached, "output_tokens": out}
-            | {"prompt_tokens": fresh + cached, "prompt_cache_hit_tokens": cached, "completion_tokens": out},
-            "content": [{"type": "tool_use", "name": name, "input": given} for name, given in calls],
-        }
-        self.pipeline.finish(attempt, Outcome(200, json.dumps(reply).encode()))
-
-    @property
-    def row(self):
-        return self.attempt.row
-
-    @property
-    def ledger(self):
-        return self.pipeline.recorder.ledger
+    def fail(self, talk, status=429):
+        self.row = self.engine.finish(self.begin(talk).ticket, Outcome(status, answered=True))
 
     def alerts(self, kind):
-        return [alert.text for alert in self.ledger.alerts() if alert.kind == kind]
+        return [str(alert.text) for alert in self.ledger.alerts() if alert.kind == kind]
+
+
+def _reply(dialect, usage, calls):
+    fresh, cached, out = usage
+    if dialect == "chat":
+        return {"usage": {"prompt_tokens": fresh + cached, "prompt_cache_hit_tokens": cached, "completion_tokens": out}}
+    return {
+        "usage": {"input_tokens": fresh, "cache_read_input_tokens": cached, "output_tokens": out},
+        "content": [{"type": "tool_use", "name": name, "input": given} for name, given in calls],
+    }
 
 
 def assert_only_grows(requests):

@@ -5,7 +5,7 @@ from functools import cache
 
 import deepseek_recipe as recipe
 
-from dsh_budget.vocabulary import packaged_vocabulary
+from dsh_budget.config.vocabulary import packaged_vocabulary
 
 OPTIONS = recipe.ConversionOptions(
     reasoning_content_behavior=recipe.ReasoningContentBehavior.Reject,

@@ -4,7 +4,6 @@ import json
 import socket
 import threading
 import zlib
-from array import array
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -74,6 +73,27 @@ class Seen:
         return found
 
 
+class PrefixCache:
+    """The provider's side: a hit is a whole earlier prompt to the same model, rounded down to 64 tokens."""
+
+    def __init__(self):
+        self._tokens = {}  # by model and prompt
+        self._lock = threading.Lock()
+
+    def serve(self, seen):
+        """Sets the tokens of a request whose prompt is rendered, and how many of them are cached."""
+        text = f"{seen.body['model']} {seen.prompt}"
+        with self._lock:
+            unit = max(filter(text.startswith, self._tokens), key=len, default=f"{seen.body['model']} ")
+            hit = self._tokens.get(unit, 0)
+            if text.startswith("<｜", len(unit)):  # nothing merges across a special token
+                self._tokens[text] = hit + len(oracle.tokenizer().encode(text[len(unit) :]))
+            else:
+                self._tokens[text] = len(oracle.tokenizer().encode(seen.prompt))
+        seen.tokens = self._tokens[text] + 2
+        seen.cached = hit // 64 * 64
+
+
 class StandIn:
     """`script` holds a Say, or a function from Seen to Say, for each coming step. `aside` may answer first."""
 
@@ -82,7 +102,7 @@ class StandIn:
         self.aside = lambda seen: None
         self.elsewhere = lambda seen: None  # answers the paths of no dialect
         self.seen = []
-        self._units = []
+        self._cache = PrefixCache()
         self._lock = threading.Lock()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), type("Handler", (_Handler,), {"standin": self}))
         self._server.handle_error = lambda *_: None
@@ -126,13 +146,10 @@ class StandIn:
         return say, say.edit(pieces) if say.edit else pieces
 
     def _bill(self, seen, ids, say):
-        """A hit is a whole earlier prompt, rounded down to 64 tokens."""
-        prompt = seen.body["model"].encode().ljust(32) + array("I", ids[:-2]).tobytes()
-        with self._lock:
-            longest = max((len(unit) // 4 - 8 for unit in self._units if prompt.startswith(unit)), default=0)
-            self._units.append(prompt)
+        self._cache.serve(seen)
         seen.tokens = len(ids) + say.extra_prompt_tokens
-        seen.cached = longest // 64 * 64 if say.hit_rate is None else int(seen.tokens * say.hit_rate)
+        if say.hit_rate is not None:
+            seen.cached = int(seen.tokens * say.hit_rate)
 
 
 def _completion(request, say):

@@ -3,10 +3,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from dsh_budget.core.reply import Usage
-from dsh_budget.core.summary import Overview, Totals
 from dsh_budget.reports import ab, intervals
 from dsh_budget.reports.sessions import families
+from dsh_budget.store.summary import Overview, Totals
+from dsh_budget.wire.reply import Usage
 from tests.harness import cli, records
 from tests.talk import Talk, output
 
@@ -31,7 +31,7 @@ def trial(dice, factor):
                 totals=totals,
             )
         )
-    return {name: metric["verdict"] for name, metric in ab.compare(families(found))[1]["metrics"].items()}
+    return {name: metric.verdict for name, metric in ab.compare(families(found))[1].metrics.items()}
 
 
 def test_a_planted_difference_is_found_and_an_a_a_run_rarely_shows_one():
@@ -57,17 +57,17 @@ def test_the_pack_splits_by_a_stable_hash_differing_in_g1_alone(bench):
         talk = Talk(session=f"root-{number}")
         first, second = bench.send(talk), bench.send(talk.bash(output(900)))
         arm = arms[talk.session] = bench.row.rules.rpartition(":")[2]
-        assert ("workflow" in first.tools) == (arm == "full") and "dsh-budget" in second.results[0]
+        assert ("workflow" in first.tools) == (arm == "full")
+        assert "dsh-budget" in second.results[0]
         assert bench.send(Talk().user(f'Your parent agent id is "{talk.session}".')).tools == first.tools
         if number == 3:
             assert "too few sessions" in cli("ab").stdout
-    assert all(bench.pipeline.rules.current().gates_for(name)[0].endswith(arm) for name, arm in arms.items())
+    assert all(bench.rules.current().gates_for(name)[0].endswith(arm) for name, arm in arms.items())
     full, lean = records("ab")
-    assert full["sessions"] + lean["sessions"] == 30 and lean["metrics"]["first_step_prompt"]["verdict"] == "lower"
-    assert (
-        lean["metrics"]["steps_per_turn"]["verdict"] == "no clear difference"
-        and lean["paired"]["sent_tokens"] < lean["paired"]["received_tokens"]
-    )
+    assert full["sessions"] + lean["sessions"] == 30
+    assert lean["metrics"]["first_step_prompt"]["verdict"] == "lower"
+    assert lean["metrics"]["steps_per_turn"]["verdict"] == "no clear difference"
+    assert lean["paired"]["sent_tokens"] < lean["paired"]["received_tokens"]
 
 
 def test_a_users_own_arms_replace_the_packs(bench):

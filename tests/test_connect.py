@@ -57,10 +57,12 @@ def findings(*arguments, status):
 def test_connect_twice_then_disconnect_gives_back_the_same_bytes(patch, before):
     if before is not None:
         patch.write_bytes(before.encode())
-    assert "+" in cli("connect", "--dry-run").stdout and patch.exists() == (before is not None)
+    assert "+" in cli("connect", "--dry-run").stdout
+    assert patch.exists() == (before is not None)
     assert "needs `dsh-budget serve` running" in cli("connect").stdout
     connected = patch.read_bytes()
-    assert "already" in cli("connect").stdout and patch.read_bytes() == connected
+    assert "already" in cli("connect").stdout
+    assert patch.read_bytes() == connected
     urls = [row["config"]["baseURL"] for row in yaml.load(connected, yaml.BaseLoader) if "config" in row]
     assert urls == ["http://127.0.0.1:8787", "http://127.0.0.1:8787/v1"]
     assert all(line in connected.decode() for line in (before or "").splitlines() if "[" not in line and line != "---")
@@ -77,7 +79,8 @@ def test_the_real_dsh_follows_connect_with_its_other_keys_intact(patch, serve, s
         monkeypatch.setenv(name, standin.url)
     cli("connect", "--port", serve().port)
     subprocess.run([BIN / "dsh", "--profile", "headless", "Hello."], cwd=workspace, capture_output=True, check=True)
-    assert [seen.body["max_tokens"] for seen in standin.seen] == [1234] and len(records("log")) == 1
+    assert [seen.body["max_tokens"] for seen in standin.seen] == [1234]
+    assert len(records("log")) == 1
     assert {findings(status=0)[check]["status"] for check in ("proxy", "chat", "search", "account", "rules")} == {"ok"}
 
 
@@ -90,13 +93,11 @@ def test_edits_made_while_connected_survive_disconnect(patch):
     cli("connect", "--port", 9000)
     cli("disconnect")
     text = patch.read_text("utf-8")
-    assert (
-        text.startswith(MINE.replace("234", "999"))
-        and "# later" in text
-        and "id: mine" in text
-        and "127.0.0.1" not in text
-        and "web-search" not in text
-    )
+    assert text.startswith(MINE.replace("234", "999"))
+    assert "# later" in text
+    assert "id: mine" in text
+    assert "127.0.0.1" not in text
+    assert "web-search" not in text
 
 
 def test_a_profiles_keys_are_carried_and_handed_back(patch):
@@ -107,24 +108,26 @@ def test_a_profiles_keys_are_carried_and_handed_back(patch):
     assert "overrides maxTokens" in cli("doctor", status=1).stdout
     cli("disconnect")
     profile_patch(patch, "desktop", {"maxTokens": 5})
-    assert "--profile" in cli("connect", status=1).stderr and not patch.exists()
+    assert "--profile" in cli("connect", status=1).stderr
+    assert not patch.exists()
 
 
 def test_serve_sends_on_to_the_gateway_that_connect_replaced(patch, launch, standin):
     write_rules(patch, [{"id": "llm-deepseek", "config": {"baseURL": f"{standin.url}/gateway", "apiKey": "sk-secret"}}])
     told = cli("connect").stdout
-    assert "sk-secret" not in told and f"{standin.url}/gateway before" in told
+    assert "sk-secret" not in told
+    assert f"{standin.url}/gateway before" in told
     proxy = launch()
     assert f"upstream {standin.url}/gateway" in proxy.output
-    assert proxy.send(Talk()).status == 200 and standin.seen[0].path == "/gateway/v1/messages"
+    assert proxy.send(Talk()).status == 200
+    assert standin.seen[0].path == "/gateway/v1/messages"
 
 
 @pytest.mark.parametrize("broken", [b"- id: [", b"id: not a list", "# 注释".encode("gbk")])
 def test_a_patch_that_cannot_be_read_is_left_alone(patch, broken):
     patch.write_bytes(broken)
-    assert str(patch) in cli("connect", status=1).stderr and [file.read_bytes() for file in patch.parent.iterdir()] == [
-        broken
-    ]
+    assert str(patch) in cli("connect", status=1).stderr
+    assert [file.read_bytes() for file in patch.parent.iterdir()] == [broken]
 
 
 def test_doctor_names_the_layer_and_gives_a_fix_for_each_problem(patch, serve, tmp_path):
@@ -132,7 +135,8 @@ def test_doctor_names_the_layer_and_gives_a_fix_for_each_problem(patch, serve, t
     (patch.parent / ".credentials.yaml").write_text("records: {deepseek-account-platform/default: {}}")
     serve({"models": {name: {"prices": [{"since": "2020-01-01"}]} for name in ("deepseek-flash", "deepseek-v4-pro")}})
     found = findings(status=1)
-    assert f"https://gateway.test, set by {saved}" in found["chat"]["detail"] and "--intercept" in found["chat"]["fix"]
+    assert f"https://gateway.test, set by {saved}" in found["chat"]["detail"]
+    assert "--intercept" in found["chat"]["fix"]
     assert all(
         found[check]["status"] != "ok" and found[check]["fix"]
         for check in ("chat", "search", "account", "offload", "prices")

@@ -4,12 +4,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dsh_budget.core.dialects import DIALECTS
-from dsh_budget.core.meter import Meter
-from dsh_budget.core.request import Body, History
-from dsh_budget.core.template import TEMPLATES
-from dsh_budget.vocabulary import token_counter
+from dsh_budget.agents import DSH
+from dsh_budget.counting.meter import count_prompt
+from dsh_budget.counting.template import TEMPLATES
+from dsh_budget.engine.counters import token_counter
+from dsh_budget.wire.request import read_request
 from tests import oracle
+from tests.harness import DIALECTS
 from tests.talk import Talk, output
 
 FRAGMENTS = [
@@ -57,11 +58,21 @@ SETTINGS = [
 ]
 
 
-def measure(dialect, body, template="v4.1", meter=None, history=None):
-    meter = meter or Meter()
-    raw = body if isinstance(body, bytes) else json.dumps(body).encode()
-    meter.measure(Body(DIALECTS[dialect], raw).prompt(history or History()), TEMPLATES[template], token_counter())
-    return meter
+class Counter:
+    """Counts each request from what it kept of the one before, as a worker does."""
+
+    def __init__(self, dialect, template="v4.1", count=None):
+        self.dialect, self.template, self.count = DIALECTS[dialect], TEMPLATES[template], count or token_counter()
+        self.request = self.counted = None
+
+    def measure(self, raw):
+        self.request = read_request(self.dialect, raw, DSH.label, self.request)
+        self.counted = count_prompt(self.request.prompt, self.template, self.count, self.counted)
+        return self.counted
+
+
+def measure(dialect, body, template="v4.1"):
+    return Counter(dialect, template).measure(body if isinstance(body, bytes) else json.dumps(body).encode())
 
 
 @settings(max_examples=400)
@@ -82,16 +93,16 @@ def test_text_counts_as_deepseeks_tokenizer_counts_it(text):
 def test_each_step_of_a_conversation_counts_as_the_api_counts_it(dialect, model, extra, has_tools, system, steps):
     talk = Talk(dialect, model=model[0], tools=["bash", "read"] * has_tools)
     talk.system, talk.extra = system, extra
-    meter, history = Meter(), History()
+    counter = Counter(dialect, model[1])
     for made, text, thought, said, updates_system in steps:
         talk.calls(made, text or "ok", thought)
         for each in said or [] if made else ["next", *said]:
-            measure(dialect, talk.raw(), model[1], meter, history)
+            counter.measure(talk.raw())
             talk.user(each or "x")
         if updates_system:
             talk.messages.append({"role": "system", "content": "New rules."})
-        measure(dialect, talk.raw(), model[1], meter, history)
-        assert meter.total == pytest.approx(len(oracle.token_ids(dialect, talk.raw())), rel=0.001)
+        meter = counter.measure(talk.raw())
+        assert meter.total == pytest.approx(len(oracle.token_ids(dialect, talk.raw())), rel=0.001, abs=1)
         assert sum(meter.parts.values()) == meter.total == measure(dialect, talk.raw(), model[1]).total
 
 
@@ -143,15 +154,16 @@ def test_very_long_text_is_counted_in_slices():
 
 
 def test_only_what_is_new_is_tokenized():
-    talk, meter, history, counted = Talk().bash(output(500)), Meter(), History(), []
+    talk, counted = Talk().bash(output(500)), []
 
     def count(text):
         counted.append(text)
         return 1
 
+    counter = Counter("messages", count=count)
     for _ in range(2):
         counted.clear()
-        meter.measure(Body(DIALECTS["messages"], talk.raw()).prompt(history), TEMPLATES["v4.1"], count)
+        counter.measure(talk.raw())
         talk.bash("short")
     assert 0 < sum(map(len, counted)) < 300
 

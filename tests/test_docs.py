@@ -13,7 +13,7 @@ import yaml
 
 from dsh_budget.cli import app
 from dsh_budget.config.loading import load_pack, load_rules
-from dsh_budget.core.row import Row
+from dsh_budget.store.row import Row
 from tests.harness import ROOT, cli
 
 PAGES = [*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")]
@@ -95,7 +95,7 @@ def test_version_and_completion(monkeypatch):
 
 
 def test_the_core_and_the_light_commands_do_not_import_what_is_slow():
-    script = "import sys, dsh_budget.cli, dsh_budget.core.session; print(*sys.modules)"
+    script = "import sys, dsh_budget.cli, dsh_budget.engine.plan; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert not {"mitmproxy", "tiktoken", "mcp"} & set(loaded)
 

@@ -6,8 +6,7 @@ import stat
 
 import pytest
 
-from dsh_budget.core.gates.noise import ESCAPES
-from dsh_budget.proxy.attempt import Outcome
+from dsh_budget.gates.noise import ESCAPES
 from tests.harness import assert_only_grows, pointer_file
 from tests.talk import Talk, output, read_result, source
 
@@ -41,8 +40,11 @@ def test_an_error_in_the_middle_of_a_long_log_is_not_lost(after, talk, line, quo
     lines = output(5000).split("\n")
     lines[2499] = line
     text = send(talk.call("bash", {"command": "make"}, whole := "\n".join([*lines, "[exit code: 2]"]), is_error=True))
-    assert (f"2500: {line}" in text) == quoted and "lines 21-4991 of 5001 omitted" in text
-    assert text.startswith("\n".join(lines[:20])) and text.endswith("[exit code: 2]") and len(text) < 4000
+    assert (f"2500: {line}" in text) == quoted
+    assert "lines 21-4991 of 5001 omitted" in text
+    assert text.startswith("\n".join(lines[:20]))
+    assert text.endswith("[exit code: 2]")
+    assert len(text) < 4000
     assert pointer_file(text).read_bytes() == whole.encode()
     assert talk.dialect == "chat" or bench.send(talk).body["messages"][-1]["content"][0]["is_error"] is True
 
@@ -58,9 +60,12 @@ def test_one_long_line_of_json_keeps_its_shape_and_can_be_read(after, talk):
     text = after()[1](talk.bash(whole))
     wrapped = pointer_file(text)
     lines = wrapped.read_text("utf-8").split("\n")
-    assert "".join(lines) == whole and max(len(line.encode("utf-16-le")) // 2 for line in lines) <= 2000
+    assert "".join(lines) == whole
+    assert max(len(line.encode("utf-16-le")) // 2 for line in lines) <= 2000
     assert wrapped.with_name(wrapped.name.replace(".wrapped", "")).read_text("utf-8") == whole
-    assert "items: array of 900" in text and "$.items[0]: {id: number, 名: string}" in text and len(text) < 4000
+    assert "items: array of 900" in text
+    assert "$.items[0]: {id: number, 名: string}" in text
+    assert len(text) < 4000
 
 
 def test_a_search_keeps_its_files_and_counts(after, talk):
@@ -68,7 +73,8 @@ def test_a_search_keeps_its_files_and_counts(after, talk):
         f"\nsrc/file{n}.py\n" + "".join(f"Line {at}: {'needle ' * 9}\n" for at in range(n + 1)) for n in range(20)
     )
     text = after()[1](talk.call("grep", {"pattern": "needle"}, "Found 210 matches\n" + hits))
-    assert all(f"src/file{n}.py: {n + 1}\n" in text for n in range(20)) and len(text) < 4000
+    assert all(f"src/file{n}.py: {n + 1}\n" in text for n in range(20))
+    assert len(text) < 4000
 
 
 @pytest.mark.parametrize(("size", "offloaded"), [(7999, False), (8000, True)])
@@ -104,7 +110,8 @@ def test_a_result_is_never_made_longer(after, talk):
 def test_what_lean_leaves_whole_however_often_it_comes(after, talk, tool, arguments, result):
     exclusions = {"excludeTools": ["mcp__docs__*"], "excludePaths": ["d:/工作/spec files", "*.sql"]}
     bench, send = after({"extends": "lean", "tail": exclusions})
-    assert send(talk.call(tool, arguments, result)) == result and bench.row.blocks[-1].reason != "no gate applies"
+    assert send(talk.call(tool, arguments, result)) == result
+    assert bench.row.blocks[-1].reason.code != "no_gate"
     assert tool == "read" or "stored at" in result or send(talk.call(tool, arguments, result)) == result
 
 
@@ -135,16 +142,16 @@ def test_every_way_of_fetching_gives_the_text_and_the_net_goes_negative(after, t
     bench, send = after({"extends": "lean", "tail": {"reads": True}, "toolset": {"enabled": False}})
     file = pointer_file(send(talk.bash(whole := output(2500))))
     assert send(talk.bash(whole, f"cd {file.parent} && cat *")) == whole
-    assert bench.ledger.overviews()[0].totals.saved_cost["USD"] < 0 and bench.row.fetchback_tokens > sum(
-        bench.row.saved.values()
-    )
+    assert bench.ledger.overviews()[0].totals.saved_cost["USD"] < 0
+    assert bench.row.fetchback_tokens > sum(bench.row.saved.values())
     assert send(talk.bash(whole, f"cat ../offload/{file.name}")) == whole
     assert send(talk.read(str(file), whole.split("\n"))) == read_result(file, whole.split("\n"))
 
 
 def test_running_the_command_again_right_after_a_pointer_gives_the_text(after, talk):
     _, send = after()
-    assert send(talk.bash(LONG, "make")) != LONG and send(talk.bash(LONG, "make")) == LONG
+    assert send(talk.bash(LONG, "make")) != LONG
+    assert send(talk.bash(LONG, "make")) == LONG
 
 
 def test_files_are_exact_and_private_and_come_back(after, talk, home):
@@ -160,19 +167,24 @@ def test_files_are_exact_and_private_and_come_back(after, talk, home):
 def test_the_store_keeps_to_its_cap_and_its_retention_time(after, talk, home):
     bench, send = after({"extends": "lean", "tail": {"maxMegabytes": 0.06, "keepDays": 1}, "dedup": {"enabled": False}})
     texts = [send(talk.bash(output(800, tag))) for tag in "abc"]
-    assert ["dsh-budget" in text for text in texts] == [True, True, False] and bench.alerts("store")
+    assert ["dsh-budget" in text for text in texts] == [True, True, False]
+    assert bench.alerts("store")
     (stale := home / "offload" / f"ctx-{'0' * 16}.txt").write_text("old")
     (theirs := home / "offload" / "notes.txt").write_text("not ours")
     for file in (home / "offload").iterdir():
         os.utime(file, (0, 0))
-    bench.pipeline.keep_house()
-    assert not stale.exists() and theirs.exists() and all(pointer_file(text).exists() for text in texts[:2])
+    bench.restart()
+    bench.store.keep_house(bench.rules.current().rules.tail)
+    assert not stale.exists()
+    assert theirs.exists()
+    assert all(pointer_file(text).exists() for text in texts[:2])
 
 
 def test_reading_four_times_running_never_loops(after, talk):
     bench, send = after()
     sizes = [len(send(talk.read("/a.py", source(90)))) for _ in range(4)]
-    assert sizes[1] < 500 < sizes[0] == sizes[2] == sizes[3] and bench.ledger.overviews()[0].totals.fetchbacks == 2
+    assert sizes[1] < 500 < sizes[0] == sizes[2] == sizes[3]
+    assert bench.ledger.overviews()[0].totals.fetchbacks == 2
 
 
 def test_a_pointer_gives_way_to_the_content_when_compaction_takes_its_target(after, talk):
@@ -185,9 +197,8 @@ def test_a_read_after_an_edit_sends_the_new_lines_with_their_numbers(after, talk
     _, send = after()
     send(talk.read("/a.py", lines := source(300)))
     text = send(talk.read("/a.py", [*lines[:100], "    added = True", *lines[100:]]))
-    assert (
-        "101:     added = True" in text and "lines 103-300 are the same as lines 102-299 in the previous read" in text
-    )
+    assert "101:     added = True" in text
+    assert "lines 103-300 are the same as lines 102-299 in the previous read" in text
 
 
 def test_a_first_read_of_a_similar_file_is_whole(after, talk):
@@ -200,14 +211,16 @@ def test_repeated_shell_output_keeps_what_differs(after, talk):
     _, send = after()
     send(talk.bash(output(100) + "\n3 failed\n[exit code: 1]"))
     text = send(talk.bash(output(100) + "\n2 failed\n[exit code: 1]"))
-    assert len(text) < 300 and text.endswith("2 failed\n[exit code: 1]")
+    assert len(text) < 300
+    assert text.endswith("2 failed\n[exit code: 1]")
 
 
 def test_only_a_repeat_of_the_latest_injection_becomes_a_pointer(after, talk):
     bench, _ = after()
     for text in (INSTRUCTIONS, INSTRUCTIONS, INSTRUCTIONS + "New.", INSTRUCTIONS):
         prompt = bench.send(talk.answer().user("More.").user(text)).prompt
-    assert prompt.count(INSTRUCTIONS) == 3 and prompt.count("repeated the latest") == 1
+    assert prompt.count(INSTRUCTIONS) == 3
+    assert prompt.count("repeated the latest") == 1
 
 
 NOISY = (
@@ -237,7 +250,9 @@ def test_what_may_be_a_file_keeps_its_noise(after, talk, command):
 def test_max_outlines_a_long_read_but_not_the_lines_asked_for(after, talk):
     _, send = after("max")
     text = send(talk.read("/a.py", lines := source(900)))
-    assert "lines 31-900 are NOT shown" in text and "881: def a_880(value):" in text and "offset" in text
+    assert "lines 31-900 are NOT shown" in text
+    assert "881: def a_880(value):" in text
+    assert "offset" in text
     assert send(talk.read("/a.py", lines[30:], 31, offset=31)) == read_result("/a.py", lines[30:], 31)
 
 
@@ -248,13 +263,12 @@ def test_ageing_is_rare_paid_from_savings_and_takes_only_old_results(after, talk
         requests.append(bench.send(talk.bash(output(1500 if step < 3 else 60, f"s{step}"))))
         savings.append(savings[-1] + bench.row.saved_cost)
     batches = [row for row in bench.ledger.rows() if row.cache_miss]
-    assert (
-        1 <= len(batches) <= 8
-        and all(row.cache_miss.by == "age" and row.saved_cost < 0 for row in batches)
-        and min(savings) >= 0
-    )
+    assert 1 <= len(batches) <= 8
+    assert all(row.cache_miss.by == "age" and row.saved_cost < 0 for row in batches)
+    assert min(savings) >= 0
     last = requests[-1].results
-    assert last[0] == output(90, "skill") and last[-6:] == [output(60, f"s{step}") for step in range(144, 150)]
+    assert last[0] == output(90, "skill")
+    assert last[-6:] == [output(60, f"s{step}") for step in range(144, 150)]
     assert pointer_file(last[10]).read_text("utf-8") == output(60, "s9")
     bench.restart()
     assert bench.send(talk).raw == requests[-1].raw
@@ -269,9 +283,9 @@ def test_ageing_waits_while_nothing_is_saved_until_the_cache_is_lost_anyway(afte
         ]
     )
     talk.system += " Changed."
-    assert (
-        "old result" in bench.send(talk).results[0] and bench.row.cache_miss.by == "client" and bench.row.saved_cost > 0
-    )
+    assert "old result" in bench.send(talk).results[0]
+    assert bench.row.cache_miss.by == "client"
+    assert bench.row.saved_cost > 0
 
 
 def test_the_models_own_messages_and_unknown_fields_survive(after, talk):
@@ -284,7 +298,8 @@ def test_the_models_own_messages_and_unknown_fields_survive(after, talk):
     assert [each for each in sent if each["role"] == "assistant"] == [
         each for each in talk.messages if each["role"] == "assistant"
     ]
-    assert sent[-1]["novel"] == {"kept": [1.5, None]} and bench.row.saved["tail"] > 0
+    assert sent[-1]["novel"] == {"kept": [1.5, None]}
+    assert bench.row.saved["tail"] > 0
 
 
 def test_a_marker_in_a_write_is_reported(bench):
@@ -297,7 +312,9 @@ def test_a_conversation_met_midway_is_left_as_it_is(bench, talk):
     bench = bench()
     assert (first := bench.send(talk.bash(LONG))).raw == talk.raw()
     later = bench.send(talk.bash(output(800, "b")))
-    assert later.prompt.startswith(first.prompt) and later.tools == first.tools and "dsh-budget" in later.results[1]
+    assert later.prompt.startswith(first.prompt)
+    assert later.tools == first.tools
+    assert "dsh-budget" in later.results[1]
 
 
 def test_fifty_turns_through_restarts_and_edits_cost_less_than_passing_through(bench, talk):
@@ -327,7 +344,8 @@ def test_enabled_false_passes_through_at_the_price_of_one_miss(after, talk):
     send(talk.bash(LONG))
     bench.edit({"extends": "lean", "enabled": False, "budget": {"perSession": 1, "mode": "deny"}})
     assert (passed := bench.send(talk.bash("ok"))).raw == talk.raw()
-    assert bench.row.cache_miss.by == "enabled: false" and bench.row.saved_cost < 0
+    assert bench.row.cache_miss.by == "enabled: false"
+    assert bench.row.saved_cost < 0
     bench.edit("lean")
     assert bench.send(talk.bash("ok")).prompt.startswith(passed.prompt)
 
@@ -339,7 +357,8 @@ def test_a_pointer_says_which_run_of_a_command_it_means(after, talk):
         for verdict in ("FAILED", "PASSED")
     ]
     texts = [send(talk.bash(runs[at % 2], "pytest -v")) for at in range(3)]
-    assert texts[:2] == runs and "bash result for `pytest -v`, 2 of them back" in texts[2]
+    assert texts[:2] == runs
+    assert "bash result for `pytest -v`, 2 of them back" in texts[2]
 
 
 def test_results_that_dsh_pruned_are_never_called_identical(after, talk):
@@ -378,18 +397,21 @@ def test_ageing_honours_an_exclusion_added_later_and_owns_its_miss_on_a_retry(af
     for step in range(99):
         if step == 7:
             bench.edit({"extends": "max", "tail": {"excludePaths": ["notes.txt"]}})
-        bench.pipeline.finish(bench.admit(talk.bash(output(60, f"s{step}"))), Outcome(429))
+        bench.fail(talk.bash(output(60, f"s{step}")))
         results = bench.send(talk).results
         if bench.row.cache_miss:
             break
-    assert bench.row.cache_miss.by == "age" and results[1] == kept and "old result" in results[2]
+    assert bench.row.cache_miss.by == "age"
+    assert results[1] == kept
+    assert "old result" in results[2]
 
 
 def test_a_full_offload_folder_stops_only_offloading(after, talk):
     bench, send = after({"extends": "lean", "tail": {"maxMegabytes": 0}})
     whole = send(talk.read("/a.py", source(90)))
     long, repeat = bench.send(talk.calls([("bash", {}, LONG, False), ("read", {}, whole, False)])).results[1:]
-    assert long == LONG and len(repeat) < 500
+    assert long == LONG
+    assert len(repeat) < 500
 
 
 def test_a_forks_cached_history_is_not_aged_on_a_retry(after, talk):
@@ -398,7 +420,7 @@ def test_a_forks_cached_history_is_not_aged_on_a_retry(after, talk):
         bench.send(talk.calls([("bash", {}, output(60, f"s{step}"), False)], thought="Hmm. " * 99))
         for step in range(20)
     ][-1]
-    bench.pipeline.finish(bench.admit(fork := talk.fork("fork").answer().user("Again.")), Outcome(429))
+    bench.fail(fork := talk.fork("fork").answer().user("Again."))
     assert bench.send(fork).prompt.startswith(last.prompt)
 
 
@@ -421,14 +443,13 @@ def letters(number):
 def test_real_signals_win_over_lookalikes(after, talk, filler, signals):
     lines = [filler.format(letters(n)) for n in range(600)]
     text = after()[1](talk.bash("\n".join([*lines[:450], *signals, *lines[450:]])))
-    assert (
-        all(f"{number}: {ESCAPES.sub('', line)}" in text for number, line in enumerate(signals, 451))
-        and len(text) < 4000
-    )
+    assert all(f"{number}: {ESCAPES.sub('', line)}" in text for number, line in enumerate(signals, 451))
+    assert len(text) < 4000
 
 
 @pytest.mark.parametrize("width", [20, 80, 105])
 def test_head_and_tail_get_the_room_that_nothing_else_needs(after, talk, width):
     lines = [f"row {n} [see full output: build.log] ".ljust(width, "x") for n in range(400)]
     shown = after()[1](talk.bash("\n".join(lines))).split("\n")
-    assert shown[:20] == lines[:20] and shown[-10:] == lines[-10:]
+    assert shown[:20] == lines[:20]
+    assert shown[-10:] == lines[-10:]

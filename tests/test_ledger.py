@@ -54,16 +54,16 @@ def test_a_saving_is_worth_the_full_price_once_and_the_cached_price_after(bench)
 
 def test_a_first_step_that_found_the_cache_warm_saves_only_the_cached_price(bench):
     bench = bench()
-    attempt = bench.admit(Talk())
-    bench.pipeline.measure(attempt)
-    bench.finish(attempt, usage=(40, attempt.row.sent_tokens - 40, 5))
+    bench.send(Talk(), hit_rate=0.97)
     assert bench.row.saved_cost == pytest.approx(bench.row.saved["toolset"] * bench.row.price.hit / 1e6)
 
 
 def test_drift_marks_savings_unverified(bench):
     bench = bench()
     bench.send(Talk(), usage=(5000, 0, 1))
-    assert bench.row.verified is False and bench.alerts("drift") and records("sessions")[0]["unverified_calls"] == 1
+    assert bench.row.verified is False
+    assert bench.alerts("drift")
+    assert records("sessions")[0]["unverified_calls"] == 1
 
 
 @pytest.mark.parametrize("edit", [False, True])
@@ -71,10 +71,7 @@ def test_a_fall_in_the_hit_rate_gives_one_alert_that_names_the_cause(bench, edit
     bench, talk = bench(), Talk(ask=output(900))
     for rate in (0, 0.95, 0.95, 0.6, 0.6, 0.6):
         talk.system += "!" * (edit and rate == 0.6)
-        bench.pipeline.measure(attempt := bench.admit(talk.bash("ok")))
-        bench.finish(
-            attempt, usage=(round(attempt.row.sent_tokens * (1 - rate)), round(attempt.row.sent_tokens * rate), 1)
-        )
+        bench.send(talk.bash("ok"), hit_rate=rate)
     (alert,) = bench.alerts("cache")
     assert ("DSH changed the prompt (system, block 0)" if edit else "nothing in the prompt changed") in alert
 
@@ -108,7 +105,8 @@ def test_each_kind_of_injection_has_its_part(bench):
     for text in texts.values():
         talk.user(text + output(50))
     bench.send(talk)
-    assert all(400 < bench.row.parts[part] < 600 for part in texts) and bench.row.parts["user"] < 20
+    assert all(400 < bench.row.parts[part] < 600 for part in texts)
+    assert bench.row.parts["user"] < 20
 
 
 def test_show_gives_before_after_rule_and_reason_for_changed_and_skipped_blocks(bench):
@@ -117,13 +115,14 @@ def test_show_gives_before_after_rule_and_reason_for_changed_and_skipped_blocks(
     bench.send(talk.calls([("bash", {}, output(900), False), ("skill", {}, output(900, "b"), False)]))
     bench.send(talk.read("/a.py", source(5)))
     text = " ".join(cli("show", "1.2", "--text").stdout.split())
-    assert (
-        "changed by tail: " in text and " -> " in text and "left whole by tail: a skill" in text and "omitted" in text
-    )
-    assert "Changed at earlier steps" in cli("show").stdout and records("show", talk.session, "2")[0]["step"] == 2
-    assert (
-        "no step 9.9" in cli("show", "9.9", status=1).stderr and "no session 'zz'" in cli("log", "zz", status=1).stderr
-    )
+    assert "changed by tail: " in text
+    assert " -> " in text
+    assert "left whole by tail: a skill" in text
+    assert "omitted" in text
+    assert "Changed at earlier steps" in cli("show").stdout
+    assert records("show", talk.session, "2")[0]["step"] == 2
+    assert "no step 9.9" in cli("show", "9.9", status=1).stderr
+    assert "no session 'zz'" in cli("log", "zz", status=1).stderr
 
 
 def test_log_is_the_latest_session_or_all_in_time_order_and_csv_stays_text(bench):
@@ -132,7 +131,8 @@ def test_log_is_the_latest_session_or_all_in_time_order_and_csv_stays_text(bench
         bench.send(talk)
     assert [row["session"] for row in records("log")] == ["=1+1"] * 2
     rows = list(csv.DictReader(io.StringIO(cli("log", "--all", "--csv").stdout)))
-    assert [row["session"] for row in rows] == ["'=1+1", two.session, "'=1+1"] and rows[1]["workspace"] == "'@cmd"
+    assert [row["session"] for row in rows] == ["'=1+1", two.session, "'=1+1"]
+    assert rows[1]["workspace"] == "'@cmd"
     assert int(rows[0]["saved.toolset"]) == int(rows[0]["received_tokens"]) - int(rows[0]["sent_tokens"])
     for report in ("sessions", "show", "ab", "audit", "sweep", "tools", "limit"):
         assert len(list(csv.DictReader(io.StringIO(cli(report, "--csv").stdout)))) == len(records(report))
@@ -152,7 +152,8 @@ def test_follow_prints_rows_as_they_come(bench):
 
 
 def test_reports_on_nothing_create_nothing(home):
-    assert records("log") == records("sessions") == [] and not home.exists()
+    assert records("log") == records("sessions") == []
+    assert not home.exists()
 
 
 def test_a_newer_format_is_refused_untouched(bench, home):
@@ -171,11 +172,11 @@ def test_prune_takes_old_sessions_but_not_what_a_live_one_points_to(bench, home)
         os.utime(files[-1], (0, 0))
     with closing(sqlite3.connect(home / "decisions.db")) as connection, connection:
         connection.execute("UPDATE sessions SET active = ? WHERE id = ?", (long_ago.timestamp(), old.session))
-    assert "Would delete 2 rows of 1 session, and 1 offloaded" in cli("prune", "--dry-run").stdout and files[0].exists()
+    assert "Would delete 2 rows of 1 session, and 1 offloaded" in cli("prune", "--dry-run").stdout
+    assert files[0].exists()
     cli("prune", "--older-than", "0")
-    assert [file.exists() for file in files] == [False, True] and {
-        row["session"] for row in records("log", "--all")
-    } == {live.session}
+    assert [file.exists() for file in files] == [False, True]
+    assert {row["session"] for row in records("log", "--all")} == {live.session}
 
 
 def test_a_session_keeps_its_currency_and_reports_never_add_two(bench):
@@ -186,4 +187,14 @@ def test_a_session_keeps_its_currency_and_reports_never_add_two(bench):
     bench.send(Talk())
     assert [row.currency for row in bench.ledger.rows()] == ["USD", "USD", "CNY"]
     read = next(each for each in records("tools") if each["tool"] == "read")
-    assert read["cost"] > 0 and {read["currency"], *read["other_costs"]} == {"USD", "CNY"}
+    assert read["cost"] > 0
+    assert {read["currency"], *read["other_costs"]} == {"USD", "CNY"}
+
+
+def test_show_still_gives_what_a_step_sent_after_that_result_has_aged(bench):
+    bench, talk = bench("max"), Talk()
+    bench.send(talk)
+    excerpt = bench.send(talk.bash(output(9000))).results[0]
+    while "old result" not in bench.send(talk.bash(output(60, f"s{len(talk.messages)}"))).results[0]:
+        assert len(talk.messages) < 200
+    assert excerpt in cli("show", "1.2", "--text").stdout

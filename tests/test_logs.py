@@ -6,7 +6,7 @@ import pytest
 import zstandard
 
 from dsh_budget.config.loading import load_pack
-from dsh_budget.logs.replay import replay_log
+from dsh_budget.replay.comparison import replay_log
 from tests.harness import cli, records
 from tests.logbook import Logbook
 from tests.talk import Talk, output, read_result, source
@@ -52,23 +52,27 @@ def test_every_format_and_encoding_gives_the_same_audit(tmp_path):
     for name, content in variants.items():
         (tmp_path / f"{name}.jsonl").write_bytes(content)
     audits = [audit | {"source": ""} for audit in records("audit", *tmp_path.glob("*.jsonl"))]
-    assert len(audits) == len(variants) and all(audit == audits[0] for audit in audits)
+    assert len(audits) == len(variants)
+    assert all(audit == audits[0] for audit in audits)
 
 
 def test_an_audit_finds_what_was_planted(tmp_path):
     (audit,) = records("audit", path := busy().compact().step().save(tmp_path / "a.jsonl"))
-    assert audit["steps"] == 10 and [turn["steps"] for turn in audit["by_turn"]] == [7, 3]
+    assert audit["steps"] == 10
+    assert [turn["steps"] for turn in audit["by_turn"]] == [7, 3]
     assert audit["usage"] == {"input": 1007, "cache_read": 10_000, "cache_write": 0, "output": 103, "reasoning": 0}
     assert [(block["part"], block["repeats"], block["tokens"]) for block in audit["repeated_blocks"]] == [
         ("agents", 1, audit["repeated_tokens"])
     ]
     assert audit["shell_reads"]["count"] == 1
     assert audit["repeat_reads"]["files"] == {"/a.py": 1}
-    assert [miss["section"] for miss in audit["misses"]] == ["compaction"] and audit["calls_per_step"] == {
+    assert [miss["section"] for miss in audit["misses"]] == ["compaction"]
+    assert audit["calls_per_step"] == {
         "0": 3,
         "1": 7,
     }
-    assert "G2" in audit["actions"][0]["action"] and "What would save most" in cli("audit", path).stdout
+    assert "G2" in audit["actions"][0]["action"]
+    assert "What would save most" in cli("audit", path).stdout
 
 
 def test_a_forks_inherited_steps_are_not_spending(tmp_path):
@@ -79,7 +83,8 @@ def test_a_forks_inherited_steps_are_not_spending(tmp_path):
         path = (
             book.say("Fork.").step().event("session/end-seed", {}).say("Resumed.").step().save(tmp_path / "fork.jsonl")
         )
-        assert records("audit", path)[0]["usage"]["output"] == 20 and records("replay", path)[0]["steps"] == 2
+        assert records("audit", path)[0]["usage"]["output"] == 20
+        assert records("replay", path)[0]["steps"] == 2
 
 
 def test_bad_logs_are_named_and_do_not_stop_a_sweep(tmp_path):
@@ -92,16 +97,12 @@ def test_bad_logs_are_named_and_do_not_stop_a_sweep(tmp_path):
     (sessions / "torn.jsonl").write_text(busy().text().replace('"seq": 5', "\n", 1), "utf-8")
     done = cli("sweep", "--json")
     found = [json.loads(line)["session"] for line in done.stdout.splitlines()]
-    assert (
-        len(found) == 23
-        and found[-1] == "idle"
-        and "future.jsonl: unknown log format 9" in done.stderr
-        and "torn.jsonl: line 7" in done.stderr
-    )
-    assert (
-        "unknown log format" in cli("audit", future, status=1).stderr
-        and "nope does not exist" in cli("replay", "nope", status=1).stderr
-    )
+    assert len(found) == 23
+    assert found[-1] == "idle"
+    assert "future.jsonl: unknown log format 9" in done.stderr
+    assert "torn.jsonl: line 7" in done.stderr
+    assert "unknown log format" in cli("audit", future, status=1).stderr
+    assert "nope does not exist" in cli("replay", "nope", status=1).stderr
     assert records("audit", "--session", "idle")[0]["steps"] == 1
 
 
@@ -113,9 +114,8 @@ def test_skills_and_tools_set_size_against_use(tmp_path):
         "small": (0, False),
     }
     tools = {each["tool"]: each for each in records("tools", path)}
-    assert (tools["read"]["calls"], tools["mcp__art__draw"]["source"]) == (2, "mcp:art") and tools["read"][
-        "sent_tokens"
-    ] == 9 * tools["read"]["tokens"]
+    assert (tools["read"]["calls"], tools["mcp__art__draw"]["source"]) == (2, "mcp:art")
+    assert tools["read"]["sent_tokens"] == 9 * tools["read"]["tokens"]
 
 
 def test_suggested_rules_work_as_they_are(tmp_path, bench):
@@ -129,20 +129,19 @@ def test_suggested_rules_work_as_they_are(tmp_path, bench):
 def test_replay_counts_what_was_needed_later_and_writes_nothing(tmp_path, home):
     path = busy().save(tmp_path / "a.jsonl")
     observe, lean = records("replay", path, "--rules", "observe", "--rules", "lean")
-    assert observe["sent_tokens"] == observe["received_tokens"] == lean["received_tokens"] and observe[
-        "cost_after"
-    ] == pytest.approx(lean["cost_before"])
-    assert (
-        lean["cost_after"] < lean["cost_before"]
-        and sum(lean["saved"].values()) == lean["received_tokens"] - lean["sent_tokens"]
-    )
-    assert lean["needed_later_by_gate"] == {"toolset": 1, "tail": 1} and set(lean["saved"]) == {
+    assert observe["sent_tokens"] == observe["received_tokens"] == lean["received_tokens"]
+    assert observe["cost_after"] == pytest.approx(lean["cost_before"])
+    assert lean["cost_after"] < lean["cost_before"]
+    assert sum(lean["saved"].values()) == lean["received_tokens"] - lean["sent_tokens"]
+    assert lean["needed_later_by_gate"] == {"toolset": 1, "tail": 1}
+    assert set(lean["saved"]) == {
         "toolset",
         "tail",
         "dedup",
         "injections",
     }
-    assert "cannot show how the model" in " ".join(cli("replay", path).stdout.split()) and not home.exists()
+    assert "cannot show how the model" in " ".join(cli("replay", path).stdout.split())
+    assert not home.exists()
 
 
 @pytest.mark.parametrize("name", ["dsh-10-steps", "dsh-33-steps"])
@@ -172,7 +171,8 @@ def test_no_recorded_session_costs_more_under_the_gates(data):
         for log in (data / "sessions").glob("*.jsonl")
         for record in replay_log([load_pack("lean"), load_pack("max")], log)
     ]
-    assert len(found) == 8 and all(each["cost_after"] < each["cost_before"] for each in found)
+    assert len(found) == 8
+    assert all(each.cost_after < each.cost_before for each in found)
 
 
 def test_an_odd_value_skips_one_log_and_rules_with_one_name_stay_apart(tmp_path):

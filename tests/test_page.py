@@ -59,17 +59,16 @@ def test_a_change_applies_at_once_survives_a_restart_and_outranks_the_file(serve
         ([], "object"),
     ):
         got = proxy.api("budget", bad)
-        assert got.status == 400 and named in got.json()["error"]
+        assert got.status == 400
+        assert named in got.json()["error"]
     proxy.stop()
     proxy = serve(rules)
     budget = proxy.api("budget").json()
-    assert (budget["perTurn"], budget["perSession"], budget["warnThreshold"]) == (0, 10, 0.5) and proxy.send(
-        Talk()
-    ).status == 400
+    assert (budget["perTurn"], budget["perSession"], budget["warnThreshold"]) == (0, 10, 0.5)
+    assert proxy.send(Talk()).status == 400
     assert {"key": "perSession", "value": 10, "source": "override", "rules_value": 900_000} in budget["settings"]
-    assert (
-        proxy.api("budget", {"perSession": None}).json()["perSession"] == 900_000 and proxy.send(Talk()).status == 200
-    )
+    assert proxy.api("budget", {"perSession": None}).json()["perSession"] == 900_000
+    assert proxy.send(Talk()).status == 200
 
 
 def test_the_api_gives_the_same_figures_as_the_cli(serve):
@@ -77,20 +76,17 @@ def test_the_api_gives_the_same_figures_as_the_cli(serve):
     proxy.send(talk)
     proxy.send(talk.bash(output(900)))
     sessions = proxy.api("sessions").json()
-    assert sessions["sessions"] == records("sessions") and sessions["today"]["cost"] == pytest.approx(
-        sessions["sessions"][0]["cost"]
-    )
-    assert proxy.api("session").json()["rows"][::-1] == records("log") and proxy.api("tools").json()[
-        "tools"
-    ] == records("tools")
-    assert all(proxy.api(name).json() == records(name) for name in ("ab", "sweep", "skills")) and [
-        proxy.api("audit").json()
-    ] == records("audit")
+    assert sessions["sessions"] == records("sessions")
+    assert sessions["today"]["cost"] == pytest.approx(sessions["sessions"][0]["cost"])
+    assert proxy.api("session").json()["rows"][::-1] == records("log")
+    assert proxy.api("tools").json()["tools"] == records("tools")
+    assert all(proxy.api(name).json() == records(name) for name in ("ab", "sweep", "skills"))
+    assert [proxy.api("audit").json()] == records("audit")
 
 
 def test_a_slow_query_does_not_stall_a_stream(serve, standin, tmp_path):
     stuck = (
-        "import time, dsh_budget.web.views as views; views.tools = lambda _: time.sleep(600); import "
+        "import time, dsh_budget.web.views as views; views.VIEWS['tools'] = lambda _: time.sleep(600); import "
         "dsh_budget.cli as cli; cli.main()"
     )
     proxy = serve(command=[COMMAND[0], "-c", stuck, "serve", "--port", "0"])
@@ -112,15 +108,14 @@ def test_the_empty_state_gives_way_to_traffic_and_traffic_stays_text(serve, stan
     proxy.send(talk.read(HOSTILE, ["a"]))
     page.click("td a")
     page.click("button:text-is('1.2')")
-    assert HOSTILE in page.inner_text("dialog section") and HOSTILE in page.inner_text("main h1")
+    assert HOSTILE in page.inner_text("dialog section")
+    assert HOSTILE in page.inner_text("main h1")
     page.keyboard.press("Escape")
     page.click("text=Tools and skills")
     page.wait_for_selector("main[data-view=tools]")
-    assert (
-        HOSTILE in page.inner_text("main")
-        and page.evaluate("window.hacked") is None
-        and not page.locator("main img").count()
-    )
+    assert HOSTILE in page.inner_text("main")
+    assert page.evaluate("window.hacked") is None
+    assert not page.locator("main img").count()
 
 
 def test_the_room_bar_changes_at_each_level(serve, visit):
@@ -167,7 +162,8 @@ def test_it_polls_only_while_visible(serve, browser):
 def test_the_demo_fills_every_view_in_a_narrow_dark_chinese_panel(launch, visit, home):
     demo = launch(command=[*COMMAND, "demo"])
     page = visit(demo, viewport={"width": 340, "height": 700}, locale="zh-CN", color_scheme="dark")
-    assert "模拟数据" in page.inner_text("#notices") and page.get_attribute("html", "data-theme") == "dark"
+    assert "模拟数据" in page.inner_text("#notices")
+    assert page.get_attribute("html", "data-theme") == "dark"
     page.locator("td a").first.press("Enter")
     page.wait_for_selector(".chart canvas")
     page.locator("tr:has(.tag.bad) button").press("Enter")
@@ -179,4 +175,5 @@ def test_the_demo_fills_every_view_in_a_narrow_dark_chinese_panel(launch, visit,
         assert not any(
             re.search("[a-z]{3} [a-z]{3}", text) for text in page.locator("h2, th, label, nav a").all_inner_texts()
         )
-    assert demo.send(Talk()).status == 403 and not home.exists()
+    assert demo.send(Talk()).status == 403
+    assert not home.exists()

@@ -50,20 +50,21 @@ class Conversation(RuleBasedStateMachine):
 
     def teardown(self):
         if hasattr(self, "bench"):
-            self.bench.pipeline.close()
+            self.bench.store.close()
             shutil.rmtree(self.folder)
 
     def send(self, talk=None):
         talk = talk or self.talk
         sent = self.bench.send(talk)  # promise 4: the oracle accepts it
         row = self.bench.row
-        assert not row.note.startswith("fault") and not self.bench.alerts("fault")
+        assert row.note.code != "fault"
+        assert not self.bench.alerts("fault")
         assert sum(row.parts.values()) == row.sent_tokens
         assert sum(row.saved.values()) == row.received_tokens - row.sent_tokens
         if sent is None:
             return None
         came = Seen("", {}, talk.raw(), talk.dialect, talk.body(), oracle.rendered(talk.dialect, talk.raw()))
-        assert row.sent_tokens == pytest.approx(len(oracle.token_ids(talk.dialect, sent.raw)), rel=0.001)
+        assert row.sent_tokens == pytest.approx(sent.tokens, rel=0.001)
         if self.pack == "observe":
             assert sent.raw == came.raw
         self.check_valid(came, sent)
@@ -164,7 +165,13 @@ class Conversation(RuleBasedStateMachine):
         self.send()
 
     @rule()
-    def call_hidden_tool_or_misuse_read_many(self):
+    def misuse_read_many(self):
+        self.talk.call("read_many", {"files": []}, 'Error: unknown tool "read_many"', True)
+        sent = self.send()
+        assert ("files must be an array" in sent.results[-1]) == ("read_many" in sent.tools)
+
+    @rule()
+    def call_hidden_tool(self):
         self.talk.calls(
             [
                 ("mcp__docs__search", {}, "found", False),
@@ -188,7 +195,11 @@ class Conversation(RuleBasedStateMachine):
 
     @rule()
     def retry(self):
-        assert self.last[1].raw == self.send().raw or self.pack == "max"
+        before = self.last[1].raw
+        after = self.send().raw
+        # G4 may take a retry for the moment to make a batch, but must then own the miss.
+        if after != before:
+            assert self.bench.row.cache_miss.by == "age"
 
     @rule(lose_files=st.booleans())
     def restart(self, lose_files):

@@ -8,7 +8,7 @@ from threading import Event
 import pytest
 
 from benchmarks.targets import free_port
-from dsh_budget.proxy.routing import Upstream
+from dsh_budget.config.addresses import Upstream
 from tests.harness import BIN, KEY, ROOT, cli, eventually, pointer_file, records
 from tests.standin import Say
 from tests.talk import Talk, output
@@ -31,9 +31,8 @@ def test_observe_passes_bytes_and_headers_and_records_usage(serve, standin):
             standin.script.append(Say("好的 😀", **style))
             got = proxy.send(talk, raw=(raw := json.dumps(talk.body(), indent=1).encode()))
             seen = standin.seen[-1]
-            assert (seen.raw, got.content) == (raw, seen.response) and (
-                "gzip" not in style or gzip.decompress(got.content)
-            )
+            assert (seen.raw, got.content) == (raw, seen.response)
+            assert "gzip" not in style or gzip.decompress(got.content)
             assert seen.headers == {key.lower(): value for key, value in proxy.headers_for(talk).items()} | {
                 "host": f"127.0.0.1:{standin.port}",
                 "content-length": str(len(raw)),
@@ -53,7 +52,8 @@ def test_observe_passes_bytes_and_headers_and_records_usage(serve, standin):
 def test_an_event_arrives_before_the_stream_ends(serve, standin, dialect):
     standin.script.append(Say(pause=(acknowledged := Event())))
     response = serve({"extends": "lean", "readMany": {"enabled": dialect == "chat"}}).start(Talk(dialect)).getresponse()
-    assert b"data: {" in response.read1() and records("log") == []
+    assert b"data: {" in response.read1()
+    assert records("log") == []
     acknowledged.set()
     response.read()
     assert records("log")[0]["usage"]["output"] > 0
@@ -62,8 +62,10 @@ def test_an_event_arrives_before_the_stream_ends(serve, standin, dialect):
 def test_other_paths_pass_untouched_and_unmetered(serve, standin):
     proxy = serve("lean", f"{standin.url}/gateway")
     assert proxy.request("GET", "/models?x=1").json() == {"path": "/gateway/models?x=1"}
-    assert proxy.request("POST", "/lean/v1/files", b"\xff\x00").status == 404 and standin.seen[-1].raw == b"\xff\x00"
-    assert standin.seen[-1].path == "/gateway/v1/files" and records("log") == []
+    assert proxy.request("POST", "/lean/v1/files", b"\xff\x00").status == 404
+    assert standin.seen[-1].raw == b"\xff\x00"
+    assert standin.seen[-1].path == "/gateway/v1/files"
+    assert records("log") == []
 
 
 @pytest.mark.parametrize(
@@ -95,7 +97,8 @@ def test_a_port_in_use_gives_one_clear_message(standin):
     (line,) = cli(
         "serve", "--port", standin.port, "--upstream", f"http://127.0.0.1:{free_port()}", status=1
     ).stderr.splitlines()
-    assert f"127.0.0.1:{standin.port}" in line and "--port" in line
+    assert f"127.0.0.1:{standin.port}" in line
+    assert "--port" in line
 
 
 def test_an_unreachable_upstream_is_explained_in_the_callers_dialect(serve):
@@ -104,11 +107,9 @@ def test_an_unreachable_upstream_is_explained_in_the_callers_dialect(serve):
         proxy = serve("lean", f"http://127.0.0.1:{closed.getsockname()[1]}")
         for dialect in DIALECTS:
             got = proxy.send(Talk(dialect))
-            assert (
-                got.status == 502
-                and "could not reach 127.0.0.1" in got.json()["error"]["message"]
-                and ("type" in got.json()) == (dialect == "messages")
-            )
+            assert got.status == 502
+            assert "could not reach 127.0.0.1" in got.json()["error"]["message"]
+            assert ("type" in got.json()) == (dialect == "messages")
     assert [(row["status"], row["usage"]) for row in records("log", "--all")] == [("error", None)] * 2
 
 
@@ -133,7 +134,8 @@ def test_a_foreign_host_or_origin_is_refused_on_every_route(serve, standin):
         for headers in foreign:
             for method in ("GET", "POST", "OPTIONS"):
                 got = proxy.request(method, path, b'{"perTurn": 1}', headers)
-                assert got.status == 403 and "access-control-allow-origin" not in got.headers
+                assert got.status == 403
+                assert "access-control-allow-origin" not in got.headers
     for path in (
         "/context",
         "/context/nothing",
@@ -142,8 +144,9 @@ def test_a_foreign_host_or_origin_is_refused_on_every_route(serve, standin):
         "/context/api/x",
         "/context/vendor/../../site.py",
     ):
-        assert proxy.request("POST", path, b"{}").status in (308, 404)
-    assert proxy.api("budget").json()["perTurn"] == 0 and not standin.seen
+        assert proxy.request("POST", path, b"{}").status in (308, 404, 405)
+    assert proxy.api("budget").json()["perTurn"] == 0
+    assert not standin.seen
 
 
 def test_mitmdump_runs_the_addon_on_loopback_and_leaks_nothing_at_top_verbosity(launch, standin, home, tmp_path):
@@ -174,24 +177,20 @@ def test_mitmdump_runs_the_addon_on_loopback_and_leaks_nothing_at_top_verbosity(
     standin.script += [Say(), Say(), Say(status=500, body=b"oops"), Say(hang_up_after=-1), Say(hang_up_after=1)]
     proxy.send(talk)
     talk.bash("private-words\n" + output(900))
-    assert [proxy.send(talk).status for _ in range(3)] == [200, 500, 502] and proxy.send(
-        talk, raw=b"{" + KEY.encode()
-    ).status == 400
+    assert [proxy.send(talk).status for _ in range(3)] == [200, 500, 502]
+    assert proxy.send(talk, raw=b"{" + KEY.encode()).status == 400
     proxy.start(talk).getresponse().close()
     eventually(lambda: len(records("log")) == 6)
     cli("limit", "perSession=1", "mode=deny")
     assert proxy.send(talk).status == 400
     proxy.stop()
-    assert "load_tools" in standin.seen[0].tools and standin.seen[0].headers["x-api-key"] == KEY
+    assert "load_tools" in standin.seen[0].tools
+    assert standin.seen[0].headers["x-api-key"] == KEY
     exported = "".join(cli(*report, "--json").stdout for report in (["log"], ["show"], ["audit"], ["sessions"]))
-    assert (
-        all(KEY.encode() not in file.read_bytes() for file in [tmp_path / "flows", *home.rglob("*.*")])
-        and KEY not in proxy.output + exported
-    )
-    assert (
-        all(b"private-words" not in file.read_bytes() for file in home.glob("ledger*"))
-        and "private-words" not in exported
-    )
+    assert all(KEY.encode() not in file.read_bytes() for file in [tmp_path / "flows", *home.rglob("*.*")])
+    assert KEY not in proxy.output + exported
+    assert all(b"private-words" not in file.read_bytes() for file in home.glob("ledger*"))
+    assert "private-words" not in exported
 
 
 def test_keep_alive_comments_are_relayed_and_a_stream_that_goes_silent_is_left_incomplete(serve, standin):
@@ -201,7 +200,8 @@ def test_keep_alive_comments_are_relayed_and_a_stream_that_goes_silent_is_left_i
     for body in (b": keep-alive\n\n" * 3 + whole, b": keep-alive\n\n" + whole.partition(b"event: message_delta")[0]):
         standin.script.append(Say(body=body, content_type="text/event-stream"))
         assert proxy.send(talk).content == body
-    assert [row["status"] for row in records("log")] == ["ok", "ok", "aborted"] and len(standin.seen) == 3
+    assert [row["status"] for row in records("log")] == ["ok", "ok", "aborted"]
+    assert len(standin.seen) == 3
 
 
 def test_nothing_depends_on_the_locales_encoding(serve, standin, tmp_path, monkeypatch):
@@ -213,9 +213,7 @@ def test_nothing_depends_on_the_locales_encoding(serve, standin, tmp_path, monke
     proxy.send(talk.bash(whole := "编译 😀 完成\r\n" + output(900).replace("\n", "\r\n")))
     assert pointer_file(standin.seen[1].results[0]).read_bytes() == whole.encode()
     shown = cli("show", "--text")
-    assert (
-        "编译 😀 完成" in shown.stdout
-        and "数据 目录" in shown.stdout
-        and records("log")[0]["workspace"] == "D:/项目 😀"
-    )
+    assert "编译 😀 完成" in shown.stdout
+    assert "数据 目录" in shown.stdout
+    assert records("log")[0]["workspace"] == "D:/项目 😀"
     assert not re.search(r"dsh_budget\S+ EncodingWarning", proxy.output + shown.stderr)

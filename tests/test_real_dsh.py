@@ -65,9 +65,14 @@ def test_a_task_fires_every_gate_and_each_step_is_in_the_log(serve, standin, dsh
     result = dsh(serve("lean").url).run("Fix it.")
     assert result.finish_reason == "completed"
     excerpt, fetched, first, repeat, _, reread = standin.steps[-1].results
-    assert len(excerpt) < 4000 and "1201: error: 链接失败" in excerpt and excerpt.endswith("[exit code: 3]")
+    assert len(excerpt) < 4000
+    assert "1201: error: 链接失败" in excerpt
+    assert excerpt.endswith("[exit code: 3]")
     assert "1201: error: 链接失败" in fetched
-    assert "dsh-budget" not in first and len(repeat) < 500 and "741: def renamed" in reread and len(reread) < 1500
+    assert "dsh-budget" not in first
+    assert len(repeat) < 500
+    assert "741: def renamed" in reread
+    assert len(reread) < 1500
     assert "def renamed" in (workspace / "app.py").read_text()
     assert "workflow" not in standin.steps[0].tools
     assert_only_grows(standin.steps)
@@ -76,7 +81,9 @@ def test_a_task_fires_every_gate_and_each_step_is_in_the_log(serve, standin, dsh
     assert [row["sent_tokens"] for row in rows] == [seen.tokens for seen in standin.steps]
     assert [row["usage"]["cache_read"] for row in rows] == [seen.cached for seen in standin.steps]
     assert set(rows[-1]["saved"]) == {"toolset", "tail", "dedup", "ranges"}
-    assert rows[0]["parts"]["agents"] and rows[0]["parts"]["runtime"] and rows[0]["workspace"] == str(workspace)
+    assert rows[0]["parts"]["agents"]
+    assert rows[0]["parts"]["runtime"]
+    assert rows[0]["workspace"] == str(workspace)
     assert max(map(len, cli("log").stdout.splitlines())) <= 80
 
 
@@ -86,11 +93,9 @@ def test_observe_changes_nothing_that_dsh_sends(serve, standin, dsh):
         harness.run("Hello.")
         harness.close()
     direct, proxied = standin.steps
-    assert (
-        direct.prompt == proxied.prompt
-        and list(direct.body) == list(proxied.body)
-        and list(direct.headers) == list(proxied.headers)
-    )
+    assert direct.prompt == proxied.prompt
+    assert list(direct.body) == list(proxied.body)
+    assert list(direct.headers) == list(proxied.headers)
 
 
 def test_a_deny_is_not_retried_and_lifts_without_a_restart(serve, standin, dsh, tmp_path):
@@ -99,7 +104,9 @@ def test_a_deny_is_not_retried_and_lifts_without_a_restart(serve, standin, dsh, 
     harness = dsh(proxy.url)
     denied = harness.run("Go.")
     reason = json.dumps([event for event in denied.events if event["type"] == "turn/end"])
-    assert denied.finish_reason == "error" and "INVALID_REQUEST" in reason and "perSession is 9,000 tokens" in reason
+    assert denied.finish_reason == "error"
+    assert "INVALID_REQUEST" in reason
+    assert "perSession is 9,000 tokens" in reason
     assert [row["status"] for row in records("log")] == ["ok", "denied"]
     assert "Budget left: perSession" in harness.run("/budget", session_id=denied.session_id).final_response
     write_rules(tmp_path / "rules.yml", {"budget": {"perSession": "1m", "mode": "deny"}})
@@ -124,12 +131,14 @@ def test_subagents_and_forks_inherit_and_roll_up(serve, standin, dsh):
     eventually(lambda: len({row["session"] for row in records("log", "--all")}) == 3)
     harness.close()
     fork = next(seen for seen in standin.steps if seen.session != root and "Forked." in seen.prompt)
-    assert fork.prompt.startswith(standin.steps[1].prompt) and len({tuple(seen.tools) for seen in standin.steps}) == 1
+    assert fork.prompt.startswith(standin.steps[1].prompt)
+    assert len({tuple(seen.tools) for seen in standin.steps}) == 1
     (family,) = records("sessions")
     assert [child["parent_session"] for child in family["subagents"]] == [root, root]
     assert "local" not in family["statuses"]  # a child's report that reads "/budget" is no command
     logged = {each["session"]: each for each in records("audit", "--logs", "--all")}
-    assert logged[fork.session]["steps"] == 1 and logged[fork.session]["usage"]["output"] == fork.output
+    assert logged[fork.session]["steps"] == 1
+    assert logged[fork.session]["usage"]["output"] == fork.output
 
 
 def test_compaction_gets_the_same_rewrites_and_its_log_replays(serve, standin, dsh):
@@ -146,7 +155,8 @@ def test_compaction_gets_the_same_rewrites_and_its_log_replays(serve, standin, d
         compaction.prompt.rpartition("You are now acting")[0].removesuffix("<｜User｜>").rstrip()
     )
     rows = records("log")
-    assert "compaction" in {row["kind"] for row in rows} and not any(seen.rejected for seen in standin.seen)
+    assert "compaction" in {row["kind"] for row in rows}
+    assert not any(seen.rejected for seen in standin.seen)
     assert {(row["cache_miss"]["by"], row["cache_miss"]["section"]) for row in rows if row["cache_miss"]} == {
         ("client", "compaction")
     }
@@ -174,10 +184,10 @@ def test_the_shipped_patch_routes_chat_title_and_search(serve, standin, workspac
     )
     assert done.returncode == 0, done.stderr
     rows = records("log", "--all")
-    assert {row["kind"] for row in rows} == {"step", "search", *["title"] * (not OLD)} and len(
-        {row["session"] for row in rows}
-    ) == 1
-    assert len(rows) == len(standin.seen) and ["web_search"] in [seen.tools for seen in standin.seen]
+    assert {row["kind"] for row in rows} == {"step", "search", *["title"] * (not OLD)}
+    assert len({row["session"] for row in rows}) == 1
+    assert len(rows) == len(standin.seen)
+    assert ["web_search"] in [seen.tools for seen in standin.seen]
 
 
 @pytest.mark.parametrize("model", ["deepseek-flash", "deepseek-v4-pro"])
@@ -185,12 +195,14 @@ def test_a_hidden_tool_is_loaded_and_called(serve, standin, dsh, model):
     standin.script += [call("load_tools", names=["demo"]), call("mcp__demo__shout", text="hey")]
     assert dsh(serve("lean").url, [mount("demo", "-c", MCP_SERVER)], model).run("Shout.").finish_reason == "completed"
     first, loaded, last = standin.steps
-    assert "mcp__demo__shout" not in first.tools and "Say it louder." in loaded.prompt
+    assert "mcp__demo__shout" not in first.tools
+    assert "Say it louder." in loaded.prompt
     assert last.results == ["Ready to call: mcp__demo__shout.", "HEY"]
     misses = [row["cache_miss"]["by"] for row in records("log") if row["cache_miss"]]
     if model == "deepseek-flash" and not OLD:
         assert_only_grows(standin.steps)
-        assert not misses and "mid-conversation-tool-changes" in last.headers["anthropic-beta"]
+        assert not misses
+        assert "mid-conversation-tool-changes" in last.headers["anthropic-beta"]
     else:
         assert misses == ["toolset"]
 
@@ -202,8 +214,12 @@ def test_our_mcp_server_reports_and_serves_load_tools(serve, standin, dsh, home)
         serve("lean").url, [mount("budget", "-m", "dsh_budget", "mcp", env={"DSH_BUDGET_HOME": str(home)})]
     ).run("Report.")
     loaded, audit, sweep, skills, tools = standin.steps[-1].results
-    assert "load_tools" not in standin.steps[0].tools and loaded == "Ready to call: workflow."
-    assert result.session_id in audit and "waste" in sweep and "skill" in skills and "built-in" in tools
+    assert "load_tools" not in standin.steps[0].tools
+    assert loaded == "Ready to call: workflow."
+    assert result.session_id in audit
+    assert "waste" in sweep
+    assert "skill" in skills
+    assert "built-in" in tools
     assert max(map(len, (audit, sweep, tools))) < 3500
     assert '"isError": true' not in json.dumps(result.events)
 
@@ -214,7 +230,8 @@ def test_budget_full_restores_the_tools(serve, standin, dsh):
     answer = harness.run("/budget-full", session_id=session).final_response
     assert harness.run("Now.", session_id=session).finish_reason == "completed"
     assert ("one cache rebuild" if OLD else "no cache rebuild") in answer
-    assert len(standin.seen) == 2 and '"name": "workflow"' in standin.steps[1].prompt
+    assert len(standin.seen) == 2
+    assert '"name": "workflow"' in standin.steps[1].prompt
     assert standin.steps[1].prompt.startswith(standin.steps[0].prompt) != OLD
 
 
@@ -229,7 +246,10 @@ def test_read_many_runs_as_reads_that_dsh_tracks(serve, standin, dsh, workspace)
     ]
     assert dsh(serve({"readMany": {"enabled": True}}).url).run("Read.").finish_reason == "completed"
     a, b, found, _, bad = standin.steps[-1].results
-    assert "1: a one" in a and "2: b two" in b and "b one" not in b and "a.txt" in found
+    assert "1: a one" in a
+    assert "2: b two" in b
+    assert "b one" not in b
+    assert "a.txt" in found
     assert (workspace / "b.txt").read_text() == "b one\nb 2\n"
     assert bad == "Error: read_many: files[0].offset must be a whole number of 1 or more."
     assert_only_grows(standin.steps)

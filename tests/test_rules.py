@@ -64,7 +64,8 @@ def test_rules_as_people_write_them_mean_the_same(tmp_path, written):
 def test_a_mistake_is_refused_with_its_place_and_the_fix(tmp_path, written, told):
     with pytest.raises(UserError) as refusal:
         load(tmp_path, written)
-    assert told in str(refusal.value) and "规则 1.yml" in str(refusal.value)
+    assert told in str(refusal.value)
+    assert "规则 1.yml" in str(refusal.value)
 
 
 def test_paths_are_relative_to_the_file_or_the_home(tmp_path):
@@ -78,14 +79,16 @@ def test_paths_are_relative_to_the_file_or_the_home(tmp_path):
 def test_a_broken_edit_keeps_the_last_good_rules(bench, caplog, broken):
     bench = bench({"budget": {"perSession": 1, "mode": "deny"}})
     bench.rules_file.write_text(broken)
-    assert not bench.send(Talk()) and "last good rules" in caplog.text
+    assert not bench.send(Talk())
+    assert "last good rules" in caplog.text
     bench.edit("observe")
     assert bench.send(Talk())
 
 
 def test_the_printed_rules_are_a_rules_file(tmp_path):
     printed = cli("rules", "max").stdout
-    assert yaml.safe_load(printed)["age"]["enabled"] and load(tmp_path, printed).gates == load_rules("max").rules.gates
+    assert yaml.safe_load(printed)["age"]["enabled"]
+    assert load(tmp_path, printed).gates == load_rules("max").rules.gates
 
 
 def test_tuning_a_gate_that_is_off_is_pointed_out(tmp_path):

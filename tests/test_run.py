@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from dsh_budget.proxy.routing import Upstream
+from dsh_budget.config.addresses import Upstream
 from tests.harness import BIN, COMMAND, cli, records, write_rules
 from tests.network import Authority, CompanyProxy, Http2Server
 from tests.standin import StandIn, call
@@ -46,16 +46,13 @@ def closing():
 def test_run_meters_the_real_dsh_and_leaves_nothing_behind(standin, workspace, home):
     standin.script.append(call("web_search", queries=["x"]))
     done = cli("run", "--upstream", standin.url, "--rules", "lean", "--", *HEADLESS, cwd=workspace)
-    assert (
-        done.stdout.strip() == "done"
-        and "/context/" in done.stderr
-        and "2 steps" in done.stderr
-        and "saved" in done.stderr
-    )
+    assert done.stdout.strip() == "done"
+    assert "/context/" in done.stderr
+    assert "2 steps" in done.stderr
+    assert "saved" in done.stderr
     assert len(records("log")) == len(standin.seen) == 4
-    assert {file.name for file in home.iterdir()} == {"ledger.db", "decisions.db", "standby.json"} and not Path(
-        os.environ["DSH_HOME"], "cordis.patch.yml"
-    ).exists()
+    assert {file.name for file in home.iterdir()} == {"ledger.db", "decisions.db", "standby.json"}
+    assert not Path(os.environ["DSH_HOME"], "cordis.patch.yml").exists()
 
 
 def test_the_exit_status_and_signals_pass_through(standin):
@@ -92,7 +89,9 @@ def test_the_users_own_base_urls_become_upstreams_and_runs_share_a_ledger(standi
     ]
     for run in runs:
         output, summary = run.communicate()
-        assert output == "the child's own output\n" and "2 steps" in summary and "warning" not in summary
+        assert output == "the child's own output\n"
+        assert "2 steps" in summary
+        assert "warning" not in summary
     assert (
         sorted(seen.path for seen in standin.seen if seen.dialect)
         == ["/chat/v1/messages"] * 3 + ["/search/v1/messages"] * 3
@@ -115,7 +114,10 @@ def test_a_running_proxy_is_reused_not_chained(serve, monkeypatch, tmp_path):
 def test_a_saved_base_url_that_bypasses_us_is_named(standin, workspace, closing):
     patch = save_base_url((other := closing(StandIn())).url)
     done = cli("run", "--upstream", standin.url, "--", *HEADLESS, cwd=workspace)
-    assert other.steps and not standin.seen and "no traffic came" in done.stderr and str(patch) in done.stderr
+    assert other.steps
+    assert not standin.seen
+    assert "no traffic came" in done.stderr
+    assert str(patch) in done.stderr
 
 
 def test_plain_run_does_not_break_an_account_sign_in(standin):
@@ -124,19 +126,20 @@ def test_plain_run_does_not_break_an_account_sign_in(standin):
         "version: 1\nrecords:\n  deepseek-account-platform/default: {kind: grant, payload: {}}\n"
     )
     done = cli("run", "--upstream", standin.url, "--", *SHOW_ENVIRONMENT)
-    assert "DEEPSEEK_BASE_URL" not in json.loads(done.stdout) and "Use --intercept" in done.stderr
+    assert "DEEPSEEK_BASE_URL" not in json.loads(done.stdout)
+    assert "Use --intercept" in done.stderr
 
 
 def test_intercept_catches_the_real_dsh_at_a_saved_https_address(standin, workspace, home):
     save_base_url("https://api.deepseek.test/anthropic")
     command = ["env", f"DEEPSEEK_SEARCH_BASE_URL={standin.url}", *HEADLESS]
     done = cli("run", "--intercept", "--upstream", standin.url, "--rules", "lean", "--", *command, cwd=workspace)
-    assert (
-        done.stdout.strip() == "done"
-        and standin.steps[0].path == "/v1/messages"
-        and "load_tools" in standin.steps[0].tools
-    )
-    assert len(records("log")) == 2 and not list(home.glob("ca-*")) and not list(Path.home().glob(".mitmproxy"))
+    assert done.stdout.strip() == "done"
+    assert standin.steps[0].path == "/v1/messages"
+    assert "load_tools" in standin.steps[0].tools
+    assert len(records("log")) == 2
+    assert not list(home.glob("ca-*"))
+    assert not list(Path.home().glob(".mitmproxy"))
 
 
 NODE_CLIENT = """
@@ -171,7 +174,8 @@ def test_intercept_decrypts_one_host_speaks_http2_and_goes_through_the_company_p
     }.items():
         monkeypatch.setenv(name, str(value))
     done = cli("run", "--intercept", "--rules", "lean", "--", node, "-e", NODE_CLIENT, Talk().raw().decode())
-    assert done.stdout.split() == ["Company", "mitmproxy", "h2"] and set(company.hosts) == {
+    assert done.stdout.split() == ["Company", "mitmproxy", "h2"]
+    assert set(company.hosts) == {
         "api.deepseek.test",
         "other.test",
     }
@@ -197,14 +201,14 @@ def test_outgoing_calls_honour_https_proxy_and_no_proxy(serve, tmp_path, closing
     company = closing(CompanyProxy({"gateway.test": gateway.port}))
     monkeypatch.setenv("HTTPS_PROXY", company.url.replace("//", "//me:p%40ss@"))
     proxy = serve("observe", "https://gateway.test/ds", "--ca", authority.file)
-    assert [proxy.send(Talk()).status for _ in range(2)] == [200, 200] and gateway.seen[0].path == "/ds/v1/messages"
-    assert (
-        company.credentials[0] == "Basic bWU6cEBzcw=="
-        and "proxy-authorization" not in gateway.seen[0].headers
-        and "p%40ss" not in proxy.output
-    )
+    assert [proxy.send(Talk()).status for _ in range(2)] == [200, 200]
+    assert gateway.seen[0].path == "/ds/v1/messages"
+    assert company.credentials[0] == "Basic bWU6cEBzcw=="
+    assert "proxy-authorization" not in gateway.seen[0].headers
+    assert "p%40ss" not in proxy.output
     monkeypatch.setenv("NO_PROXY", "example.test, .gateway.test")
-    assert Upstream.parse("https://api.gateway.test").via is None and Upstream.parse("https://elsewhere.test").via
+    assert Upstream.parse("https://api.gateway.test").via is None
+    assert Upstream.parse("https://elsewhere.test").via
 
 
 def test_an_upstream_that_a_connected_proxy_would_ignore_is_refused(serve, standin):

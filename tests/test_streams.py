@@ -9,19 +9,20 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from mitmproxy import http
 
+from dsh_budget.agents import DSH
 from dsh_budget.config.loading import load_pack
 from dsh_budget.config.schema import ReadMany
-from dsh_budget.core import jsonio
-from dsh_budget.core.dialects import DIALECTS
-from dsh_budget.core.gates import read_many
-from dsh_budget.core.meter import Meter
-from dsh_budget.core.request import Body, History
-from dsh_budget.core.template import TEMPLATES
+from dsh_budget.counting.meter import count_prompt
+from dsh_budget.counting.template import TEMPLATES
 from dsh_budget.errors import UserError
-from dsh_budget.logs.replay import replay_log
-from dsh_budget.logs.survey import evidence_from, survey
+from dsh_budget.gates import read_many
 from dsh_budget.proxy.relay import ExpandingRelay
+from dsh_budget.replay.comparison import replay_log
+from dsh_budget.replay.survey import evidence_from, survey
+from dsh_budget.wire import jsonio
+from dsh_budget.wire.request import read_request
 from tests import oracle
+from tests.harness import DIALECTS
 from tests.logbook import Logbook
 from tests.standin import Say, Seen, _generate
 from tests.talk import Talk
@@ -58,7 +59,7 @@ def relay(dialect, stream=True, **headers):
     response = http.Response.make(
         200, b"", {"content-type": "text/event-stream" if stream else "application/json"} | headers
     )
-    return ExpandingRelay(response, lambda: None, DIALECTS[dialect], lambda given: read_many.expand(ReadMany(), given))
+    return ExpandingRelay(response, DIALECTS[dialect], lambda: None, read_many.expansion(DSH, ReadMany()))
 
 
 def through(relay, chunks):
@@ -85,11 +86,9 @@ def test_read_many_expands_the_same_however_the_bytes_are_cut(dialect, stream):
     assert through(relay(dialect, stream, **{"content-encoding": "gzip"}), [zlib.compress(whole, wbits=31)]) == expanded
     reply = DIALECTS[dialect].read_reply(expanded)
     assert [(call.name, json.loads(call.arguments)) for call in reply.calls.values()] == EXPANDED
-    assert (
-        reply.complete
-        and (reply.usage.input, reply.usage.cache_read) == (232, 768)
-        and list(reply.calls) == sorted(reply.calls)
-    )
+    assert reply.complete
+    assert (reply.usage.input, reply.usage.cache_read) == (232, 768)
+    assert list(reply.calls) == sorted(reply.calls)
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)
@@ -117,7 +116,8 @@ def test_a_damaged_stream_still_passes_to_its_end(dialect, data):
         else b"data: %b\n\n" % json.dumps(damaged(json.loads(chunks[at].partition(b"data: ")[2]), data)).encode()
     )
     passed = through(relay(dialect), chunks)
-    assert passed.endswith(chunks[-1]) and DIALECTS[dialect].read_reply(passed).complete
+    assert passed.endswith(chunks[-1])
+    assert DIALECTS[dialect].read_reply(passed).complete
 
 
 @settings(max_examples=300)
@@ -125,12 +125,11 @@ def test_a_damaged_stream_still_passes_to_its_end(dialect, data):
 def test_a_damaged_request_is_either_counted_or_called_unparsable(dialect, data):
     raw = json.dumps(damaged(Talk(dialect, tools=["read"]).bash("ok").body(), data)).encode()
     try:
-        body = Body(DIALECTS[dialect], raw)
-        prompt = body.prompt(History())
+        request = read_request(DIALECTS[dialect], raw, DSH.label)
     except jsonio.Unparsable:
         return
-    (meter := Meter()).measure(prompt, TEMPLATES["v4.1"], len)
-    assert meter.total > 0 and json.loads(body.carrying(prompt)) == json.loads(raw)
+    assert count_prompt(request.prompt, TEMPLATES["v4.1"], len).total > 0
+    assert json.loads(request.carrying(request.prompt)) == json.loads(raw)
 
 
 @settings(max_examples=200)
@@ -142,6 +141,6 @@ def test_a_damaged_log_is_either_read_or_named(tmp_path, version, data):
     path = book.save(tmp_path / "session.jsonl")
     try:
         ((record,),) = survey([path], partial(replay_log, [load_pack("max")]), print)
-        assert evidence_from(load_pack("observe").rules, True, path).summary.overview.totals.steps == record["steps"]
+        assert evidence_from(load_pack("observe").rules, True, path).summary.overview.totals.steps == record.steps
     except UserError as error:
-        assert str(error)
+        assert str(error).startswith(f"{path}: ")

@@ -31,12 +31,14 @@ def test_the_longest_matching_folder_picks_the_mode(bench, cwd, count):
 
 def test_a_name_that_matches_nothing_is_reported(bench):
     bench = bench(mode(tools=["read", "bsah"]))
-    assert bench.send(Talk()).tools == ["read", "load_tools"] and "no tool matches bsah" in bench.alerts("rules")[0]
+    assert bench.send(Talk()).tools == ["read", "load_tools"]
+    assert "no tool matches bsah" in bench.alerts("rules")[0]
 
 
 def test_an_allow_list_that_would_leave_nothing_is_skipped(bench):
     bench, talk = bench(mode(tools=["nothing"])), Talk()
-    assert bench.send(talk).raw == talk.raw() and "skipped" in bench.alerts("rules")[0]
+    assert bench.send(talk).raw == talk.raw()
+    assert "skipped" in bench.alerts("rules")[0]
 
 
 def test_a_forced_tool_and_server_tools_stay(bench):
@@ -55,20 +57,23 @@ def test_a_tool_that_dsh_announces_later_keeps_the_request_valid(bench):
             "content": [{"type": "tool_addition", "tool": {"type": "tool_reference", "name": "mcp__late__x"}}],
         }
     )
-    assert (later := bench.send(talk)).prompt.startswith(first.prompt) and "mcp__late__x" in later.prompt
+    assert (later := bench.send(talk)).prompt.startswith(first.prompt)
+    assert "mcp__late__x" in later.prompt
 
 
 def test_a_change_of_tools_by_the_client_is_logged_as_the_clients(bench):
     bench, talk = bench(), Talk("chat")
     first = bench.send(talk)
     talk.bash("ok").tools.append("mcp__late__x")
-    assert bench.send(talk).prompt.startswith(first.prompt) and bench.row.cache_miss.tokens == 0
+    assert bench.send(talk).prompt.startswith(first.prompt)
+    assert bench.row.cache_miss.tokens == 0
     talk.bash("ok").tools.reverse()
     bench.send(talk)
     assert (bench.row.cache_miss.by, bench.row.cache_miss.section) == (
         "client",
         "tools",
-    ) and bench.row.cache_miss.cost > 0
+    )
+    assert bench.row.cache_miss.cost > 0
 
 
 @pytest.mark.parametrize(
@@ -77,8 +82,10 @@ def test_a_change_of_tools_by_the_client_is_logged_as_the_clients(bench):
 def test_a_hidden_tool_called_anyway_is_logged_and_loaded_only_where_that_is_free(bench, dialect, loader, loaded):
     bench, talk = bench(mode(loader=loader)), Talk(dialect)
     first, second = bench.send(talk), bench.send(talk.call("workflow", {}, "ran"))
-    assert second.prompt.startswith(first.prompt) and ("workflow" in second.tools) == loaded
-    assert bench.row.hidden_calls == ["workflow"] and ("load_tools" in first.tools) == loader
+    assert second.prompt.startswith(first.prompt)
+    assert ("workflow" in second.tools) == loaded
+    assert bench.row.hidden_calls == ["workflow"]
+    assert ("load_tools" in first.tools) == loader
 
 
 def test_an_active_goal_gets_its_tools(bench):
@@ -109,9 +116,8 @@ def test_loads_survive_repeats_restarts_forks_and_compaction(bench, names, loade
     assert_only_grows([*requests, bench.send(fork)])
     bench.send(fork.bash("ok"))
     after = bench.send(fork.compact(1))
-    assert after.tools == [*LEAN, "load_tools", *loaded] and all(
-        after.prompt.count(f'"name": "{name}"') == 1 for name in loaded
-    )
+    assert after.tools == [*LEAN, "load_tools", *loaded]
+    assert all(after.prompt.count(f'"name": "{name}"') == 1 for name in loaded)
 
 
 def test_a_spawned_child_inherits_its_parents_list_whatever_the_rules_now_say(bench):
@@ -125,7 +131,8 @@ def test_a_spawned_child_inherits_its_parents_list_whatever_the_rules_now_say(be
 @pytest.mark.parametrize("dialect", ["messages", "chat"])
 def test_commands_fire_only_on_the_persons_newest_message(bench, dialect):
     bench, talk = bench(), Talk(dialect, ask="/budget")
-    assert bench.send(talk) is None and bench.row.status == "local"
+    assert bench.send(talk) is None
+    assert bench.row.status == "local"
     title = Talk(dialect, talk.session, tools=[])
     title.messages = []
     for other in (
@@ -137,7 +144,7 @@ def test_commands_fire_only_on_the_persons_newest_message(bench, dialect):
     assert bench.send(talk.answer().user("/budget").user("Never mind.")) is not None
     talk.extra = {"stream": False}
     assert bench.send(talk.answer().user(" /budget\n").user("Time sampled while preparing turn 4")) is None
-    answer = json.dumps(json.loads(bench.attempt.answer.content))
+    answer = json.dumps(json.loads(bench.answer.content))
     assert all(each in answer for each in ("Composition", "Tool calls", "Gate hits", "Billed", "cost $", "Budget left"))
 
 
@@ -146,11 +153,10 @@ def test_budget_full_says_truly_whether_it_costs_a_rebuild(bench, model, free):
     bench, talk = bench(), Talk(model=model)
     first = bench.send(talk)
     bench.send(talk.answer().user("/budget-full"))
-    assert (b"no cache rebuild" if free else b"one cache rebuild") in bench.attempt.answer.content
+    assert (b"no cache rebuild" if free else b"one cache rebuild") in bench.answer.content
     full = bench.send(talk.answer().user("Now."))
-    assert set(full.tools) >= set(TOOLS) and full.prompt.startswith(first.prompt) == free == (
-        bench.row.cache_miss is None
-    )
+    assert set(full.tools) >= set(TOOLS)
+    assert full.prompt.startswith(first.prompt) == free == (bench.row.cache_miss is None)
     assert free or (full.raw == talk.raw() and bench.row.cache_miss.by == "toolset")
 
 

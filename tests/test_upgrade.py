@@ -6,6 +6,7 @@ import tarfile
 from contextlib import closing
 
 import pytest
+from filelock import FileLock
 
 from tests.harness import ROOT, cli, records
 from tests.talk import Talk, output
@@ -69,3 +70,9 @@ def test_sessions_go_on_with_the_same_prefix_and_their_spending(released, serve,
     cli("limit", "perTurn=20k")
     assert proxy.send(talk.bash("ok")).status == 400
     assert len(records("sessions")) == len(released["reports"]["sessions"]) + 1
+
+
+def test_nothing_is_migrated_under_a_running_proxy_of_the_first_release(released, home):
+    with FileLock(home / "proxy-1.lock"):
+        assert "in use by a dsh-budget 0.1.0 proxy" in cli("log", status=1).stderr
+    assert records("log")

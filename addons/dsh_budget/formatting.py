@@ -1,9 +1,10 @@
 """Figures and names as people read them."""
 
 import re
-from typing import Any
 
 import msgspec
+
+from dsh_budget.phrases import Language
 
 _SYMBOLS = {"USD": "$", "CNY": "¥"}
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -13,14 +14,23 @@ _RAW_IN_JSON = re.compile("[\x7f-\x9f\u2028\u2029]")
 def tokens(count: float) -> str:
     if abs(count) < 10_000:
         return f"{count:,.0f}"
-    return f"{count / 1e3:.1f}k" if abs(count) < 999_950 else f"{count / 1e6:.2f}M"
+    if abs(count) < 999_950:
+        return f"{count / 1e3:.1f}k"
+    return f"{count / 1e6:.2f}M"
 
 
 def money(amount: float | None, currency: str) -> str:
     if amount is None:
         return "unpriced"
-    digits = 2 if abs(amount) >= 10 else 4 if abs(amount) >= 0.001 or not amount else 6
-    return f"{'-' if round(amount, digits) < 0 else ''}{_SYMBOLS[currency]}{abs(amount):.{digits}f}"
+    digits = 4
+    if abs(amount) >= 10:
+        digits = 2
+    elif 0 < abs(amount) < 0.001:
+        digits = 6
+    text = f"{_SYMBOLS[currency]}{abs(amount):.{digits}f}"
+    if round(amount, digits) < 0:
+        return "-" + text
+    return text
 
 
 def exact_money(amount: float, currency: str) -> str:
@@ -28,21 +38,16 @@ def exact_money(amount: float, currency: str) -> str:
     return _SYMBOLS[currency] + f"{amount:.10f}".rstrip("0").rstrip(".")
 
 
-def costs(record: dict[str, Any]) -> str:
-    """A record's cost in each currency. ~ marks an estimate; a last + says that some calls had no price."""
-    others = "".join(f"+{money(amount, currency)}" for currency, amount in record["other_costs"].items())
-    partial = "+" if record.get("unpriced_calls") and record["cost"] is not None else ""
-    if estimate := record.get("estimated_cost"):
-        others += f"+~{money(estimate, record['currency'])}"
-    return money(record["cost"], record["currency"]) + others + partial
-
-
-def percent(share: float | None) -> str:
-    return "-" if share is None else f"{share:.1%}"
+def percent(share: float | None, digits: int = 1) -> str:
+    if share is None:
+        return "-"
+    return f"{share:.{digits}%}"
 
 
 def share(part: float, whole: float) -> float | None:
-    return part / whole if whole else None
+    if not whole:
+        return None
+    return part / whole
 
 
 def short_id(session: str) -> str:
@@ -54,10 +59,13 @@ def printable(text: str) -> str:
     return _CONTROL.sub("?", text)
 
 
-def json_line(value: object) -> str:
+def json_line(value: object, language: Language = "en") -> str:
     """JSON that cannot steer a terminal or be split in two: it escapes the controls that JSON lets stand."""
-    return _RAW_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", msgspec.json.encode(value).decode())
+    text = msgspec.json.encode(value, enc_hook=lambda phrase: phrase.text(language)).decode()
+    return _RAW_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    if count == 1:
+        return f"1 {noun}"
+    return f"{count:,} {noun}s"

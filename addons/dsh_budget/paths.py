@@ -10,18 +10,17 @@ DEFAULT_PORT = 8787
 
 
 def state_home() -> Path:
-    chosen = os.environ.get("DSH_BUDGET_HOME")
-    return Path(chosen).expanduser().absolute() if chosen else platformdirs.user_data_path("dsh-budget", False)
-
-
-def dsh_home() -> Path:
-    return Path(os.environ.get("DSH_HOME", "").strip() or "~/.dsh").expanduser().absolute()
+    if chosen := os.environ.get("DSH_BUDGET_HOME"):
+        return Path(chosen).expanduser().absolute()
+    return platformdirs.user_data_path("dsh-budget", False)
 
 
 def shipped(name: str) -> Path:
     """A file that a wheel carries inside the package and a checkout keeps at its top."""
     package = Path(__file__).parent
-    return (package / "shipped" if (package / "shipped").is_dir() else package.parents[1]) / name
+    if (package / "shipped").is_dir():
+        return package / "shipped" / name
+    return package.parents[1] / name
 
 
 def private_folder(folder: Path) -> Path:

@@ -1,5 +1,6 @@
 """Commands that look for waste, in the ledger or in DSH's own logs."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -7,14 +8,16 @@ from typing import Annotated
 
 import typer
 
-from dsh_budget.cli.output import TABLE_ROWS, Csv, Everything, Json, RulesSource, emit, rules_source, tell
+from dsh_budget.cli.output import Csv, Everything, Json, RulesSource, emit, row_limit, rules_source, tell
+from dsh_budget.config.rulebook import PACKS
 from dsh_budget.errors import UserError
+from dsh_budget.replay.sources import Source
 from dsh_budget.reports import audit as audits
 from dsh_budget.reports import usage, waste
 from dsh_budget.reports.audit_text import audit_text
+from dsh_budget.reports.evidence import Evidence
 from dsh_budget.reports.layout import sections
-from dsh_budget.reports.replay_text import CAVEAT, replay_text
-from dsh_budget.sources import Source
+from dsh_budget.reports.replays import CAVEAT, replay_text
 
 Paths = Annotated[
     list[Path] | None,
@@ -43,10 +46,14 @@ def audit(
     Example: dsh-budget audit ~/.dsh/sessions
     """
     if paths and len(paths) == 1 and not paths[0].exists() and Source.ledger_has(str(paths[0])):
-        session, paths = str(paths[0]), None
+        session = str(paths[0])
+        paths = None
     source = Source(paths or [], logs, rules, tell)
-    found = source.every(with_rows=True) if (every or paths) and not session else source.one(session)
-    limit = None if every else 10
+    if (every or paths) and not session:
+        found = source.every(with_rows=True)
+    else:
+        found = source.one(session)
+    limit = row_limit(every, 10)
     emit(
         map(audits.audit, found),
         as_json,
@@ -68,7 +75,7 @@ def sweep(
     Example: dsh-budget sweep --logs
     """
     records = waste.sweep(Source(paths or [], logs, rules, tell).every())
-    emit(records, as_json, as_csv, partial(waste.sweep_text, limit=None if everything else TABLE_ROWS))
+    emit(records, as_json, as_csv, partial(waste.sweep_text, limit=row_limit(everything)))
 
 
 def skills(
@@ -84,7 +91,7 @@ def skills(
     Example: dsh-budget skills --logs
     """
     records = usage.skills(Source(paths or [], logs, rules, tell).every())
-    emit(records, as_json, as_csv, partial(usage.skills_text, limit=None if everything else TABLE_ROWS))
+    emit(records, as_json, as_csv, partial(usage.skills_text, limit=row_limit(everything)))
 
 
 def tools(
@@ -114,15 +121,24 @@ def tools(
     Example: dsh-budget tools --logs --suggest -o my-rules.yml
     """
     found = Source(paths or [], logs, rules or "observe", tell).every()
-    if output and (not suggest or output.exists()):
-        raise UserError(f"{output} exists; choose another name" if suggest else "--output goes with --suggest")
-    if not suggest:
-        records = usage.tools(found)
-        records = usage.by_source(records) if by_source and (as_json or as_csv) else records
-        return emit(records, as_json, as_csv, partial(usage.tools_text, limit=None if everything else TABLE_ROWS))
+    if output and not suggest:
+        raise UserError("--output goes with --suggest")
+    if suggest:
+        _suggest(found, rules or rules_source(), output)
+    elif by_source and (as_json or as_csv):
+        emit(usage.by_source(usage.tools(found)), as_json, as_csv, str)
+    else:
+        emit(usage.tools(found), as_json, as_csv, partial(usage.tools_text, limit=row_limit(everything)))
+
+
+def _suggest(found: Iterable[Evidence], source: str, output: Path | None) -> None:
     from dsh_budget.reports.suggestion import suggested_rules
 
-    text = suggested_rules(found, rules or rules_source())
+    if output and output.exists():
+        raise UserError(f"{output} exists; choose another name")
+    text = suggested_rules(found, source)
+    if source in PACKS:
+        tell("no rules file is known, so this has no budget; if you have one, name it with --rules")
     if output:
         output.write_text(text, "utf-8")
         tell(f"wrote {output}; try it with `dsh-budget replay --rules {output}`")
@@ -147,17 +163,18 @@ def replay(
 
     Example: dsh-budget replay --rules lean --rules max
     """
+    from dsh_budget.agents.dsh.logs.files import find_logs
     from dsh_budget.config.loading import load_rules
-    from dsh_budget.logs import replay as replays
-    from dsh_budget.logs.files import find_logs
-    from dsh_budget.logs.survey import survey
+    from dsh_budget.replay.comparison import replay_log
+    from dsh_budget.replay.survey import survey
 
     loaded = {source: load_rules(source) for source in rules or ["lean"]}
-    names = [book.name for book in loaded.values()]
-    books = [replace(book, name=source) if names.count(book.name) > 1 else book for source, book in loaded.items()]
+    books = list(loaded.values())
+    if len({book.name for book in books}) < len(books):
+        books = [replace(book, name=source) for source, book in loaded.items()]
     for warning in filter(None, (book.warning for book in books)):
         tell(f"warning: {warning}")
-    results = survey(find_logs(paths or []), partial(replays.replay_log, books), tell)
+    results = survey(find_logs(paths or []), partial(replay_log, books), tell)
     emit((record for records in results for record in records), as_json, as_csv, replay_text)
     if as_json or as_csv:
         tell(CAVEAT)
@@ -168,6 +185,6 @@ def mcp() -> None:
 
     Example: dsh-budget mcp
     """
-    from dsh_budget.agent_tools import server
+    from dsh_budget.cli.agent_tools import server
 
     server.run()

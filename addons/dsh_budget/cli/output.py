@@ -15,8 +15,7 @@ from dsh_budget.config.rulebook import PACKS
 from dsh_budget.errors import StoreError, UserError
 from dsh_budget.formatting import json_line, printable
 from dsh_budget.paths import state_home
-from dsh_budget.store.ledger import Ledger
-from dsh_budget.store.recorder import Recorder
+from dsh_budget.store.sqlite.store import SqliteStore, open_for_reports
 
 Json = Annotated[bool, typer.Option("--json", help="One JSON object a line.")]
 Csv = Annotated[bool, typer.Option("--csv", help="CSV, with nested figures as dotted columns.")]
@@ -33,23 +32,26 @@ def tell(text: str) -> None:
     print("\n".join(map(printable, f"dsh-budget: {text}".split("\n"))), file=sys.stderr, flush=True)
 
 
-def open_ledger() -> Ledger:
-    recorder = Recorder(state_home(), loss="")
-    recorder.catch_up()
-    return recorder.ledger
+def row_limit(everything: bool, usual: int = TABLE_ROWS) -> int | None:
+    if everything:
+        return None
+    return usual
+
+
+def open_store() -> SqliteStore:
+    return open_for_reports(state_home())
 
 
 def rules_source() -> str:
-    """The pack or file of the running proxy, else of the one that ran last."""
+    """The rules file that a proxy runs with, or last ran with; failing that, its pack. Only a file holds a budget."""
     from dsh_budget.launch.presence import running_proxies
 
-    if running := running_proxies(state_home()):
-        return running[0].rules
+    used = [each.rules for each in running_proxies(state_home())]
     with suppress(StoreError):
-        last = Ledger(state_home()).accounts.last_proxy()
-        if last and (last.rules in PACKS or Path(last.rules).is_file()):
-            return last.rules
-    return "observe"
+        if last := SqliteStore(state_home()).budgets.last_proxy():
+            used += [last.rules_file, last.rules]
+    files = [each for each in used if each not in PACKS and Path(each).is_file()]
+    return [*files, *(each for each in used if each in PACKS), "observe"][0]
 
 
 def emit(
@@ -62,7 +64,7 @@ def emit(
         for record in records:
             print(json_line(record))
     elif as_csv:
-        flat: Iterable[dict[str, object]] = (_flatten(msgspec.to_builtins(record)) for record in records)
+        flat: Iterable[dict[str, object]] = (_flatten(msgspec.to_builtins(record, enc_hook=str)) for record in records)
         if not columns:
             flat = list(flat)
             columns = dict.fromkeys(chain.from_iterable(flat))
@@ -81,11 +83,15 @@ def _flatten(record: dict[str, Any], prefix: str = "") -> dict[str, object]:
             flat |= _flatten(value, f"{prefix}{key}.")
         elif isinstance(value, list | tuple):
             flat[prefix + key] = json_line(value)
+        elif isinstance(value, str):
+            flat[prefix + key] = _as_text(value)
         else:
-            flat[prefix + key] = _as_text(value) if isinstance(value, str) else value
+            flat[prefix + key] = value
     return flat
 
 
 def _as_text(cell: str) -> str:
     """A spreadsheet would run a cell that starts like a formula."""
-    return "'" * (cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith(("\t", "\r"))) + printable(cell)
+    if cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith(("\t", "\r")):
+        return "'" + printable(cell)
+    return printable(cell)

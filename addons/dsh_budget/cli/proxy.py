@@ -52,7 +52,7 @@ def run(
     """
     from dsh_budget.launch import wrapping
 
-    raise typer.Exit(wrapping.run(command, upstream, rules, intercept, ca, tell))
+    raise typer.Exit(wrapping.run(wrapping.Run(command, upstream, rules, intercept, ca, tell)))
 
 
 def demo(port: Port = 0) -> None:

@@ -1,12 +1,11 @@
 """Commands that set things up, check them and clear them away."""
 
-import time
 from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 import typer
 
-from dsh_budget.cli.output import Csv, Json, Port, emit, open_ledger, tell
+from dsh_budget.cli.output import Csv, Json, Port, emit, open_store, tell
 from dsh_budget.config.limits import budget_in_force
 from dsh_budget.errors import UserError
 from dsh_budget.formatting import counted
@@ -29,8 +28,7 @@ def rules_in_force(source: str | None) -> "Rulebook":
     from dsh_budget.config.loading import load_rules
     from dsh_budget.launch.presence import running_proxies
 
-    running = [] if source else running_proxies(state_home())
-    return load_rules(source or (running[0].rules if running else "observe"))
+    return load_rules(source or next((each.rules for each in running_proxies(state_home())), "observe"))
 
 
 def connect(port: Port = DEFAULT_PORT, profile: Profile = None, dry_run: DryRun = False) -> None:
@@ -38,7 +36,7 @@ def connect(port: Port = DEFAULT_PORT, profile: Profile = None, dry_run: DryRun 
 
     Example: dsh-budget connect --dry-run
     """
-    from dsh_budget.dsh import patching
+    from dsh_budget.agents.dsh.settings import patching
 
     if not port:
         raise UserError("--port must be the port that `serve` listens on")
@@ -50,7 +48,7 @@ def disconnect(profile: Profile = None, dry_run: DryRun = False) -> None:
 
     Example: dsh-budget disconnect
     """
-    from dsh_budget.dsh import patching
+    from dsh_budget.agents.dsh.settings import patching
 
     print(patching.disconnect(profile, dry_run))
 
@@ -70,7 +68,7 @@ def doctor(
 
     Example: dsh-budget doctor --profile web
     """
-    from dsh_budget.dsh import checkup
+    from dsh_budget.launch import doctor as checkup
 
     findings = checkup.examine(port, profile, rules)
     emit(findings, as_json, as_csv, checkup.findings_text)
@@ -92,28 +90,22 @@ def rules(
 
     from dsh_budget.launch.presence import running_proxies
 
-    book, overrides = rules_in_force(source or named), open_ledger().accounts.overrides()
+    book = rules_in_force(source or named)
+    overrides = open_store().budgets.overrides()
     if book.warning:
         tell(f"warning: {book.warning}")
     merged = msgspec.structs.replace(book.rules, budget=budget_in_force(book.rules.budget, overrides))
     plain = msgspec.json.decode(msgspec.json.encode(merged))
     del plain["extends"]
-    is_chosen = source or named or running_proxies(state_home())
-    heading = (
-        f"# Rules: {book.name}\n" if is_chosen else "# No proxy is running. These are the default rules, observe.\n"
-    )
+    lines = ["# No proxy is running. These are the default rules, observe."]
+    if source or named or running_proxies(state_home()):
+        lines = [f"# Rules: {book.name}"]
     for key, override in overrides.items():
+        how = " in ".join(filter(None, ["was set", override.currency]))
         written = msgspec.to_builtins(book.rules.budget)[key]
-        unit = f" in {override.currency}" if override.currency else ""
-        heading += f"# budget.{key} was set{unit} from the page or `limit`, over the rules' {written}\n"
-    emit(
-        [plain],
-        as_json,
-        False,
-        lambda _: (
-            heading + yaml.safe_dump(plain, allow_unicode=True, sort_keys=False, default_flow_style=None).rstrip()
-        ),
-    )
+        lines.append(f"# budget.{key} {how} from the page or `limit`, over the rules' {written}")
+    lines.append(yaml.safe_dump(plain, allow_unicode=True, sort_keys=False, default_flow_style=None).rstrip())
+    emit([plain], as_json, False, lambda _: "\n".join(lines))
 
 
 def prune(
@@ -129,16 +121,13 @@ def prune(
 
     Example: dsh-budget prune --older-than 30
     """
-    from dsh_budget.store.decisions import DecisionStore
-    from dsh_budget.store.offload import DAY, OffloadStore
-
-    ledger, store, idle = open_ledger(), DecisionStore(state_home()), max(days, 1) * DAY
-    sessions, rows = ledger.forget(time.time() - idle, dry_run)
-    if sessions and not dry_run:
-        store.forget(sessions, time.time() - idle)
-    offloads = OffloadStore(state_home(), store)
-    left, files = offloads.sweep(rules_in_force(named).rules.tail, idle, days * DAY, float("inf"), set(), dry_run)
+    pruned = open_store().prune(days, rules_in_force(named).rules.tail, dry_run)
     if days < 1:
         tell("sessions used in the last 24 hours are live, and stay")
-    what = f"{counted(rows, 'row')} of {counted(len(sessions), 'session')}, and {counted(files, 'offloaded file')}"
-    print(f"{'Would delete' if dry_run else 'Deleted'} {what}; {left / 1e6:.1f} MB of files remain.")
+    verb = "Deleted"
+    if dry_run:
+        verb = "Would delete"
+    print(
+        f"{verb} {counted(pruned.rows, 'row')} of {counted(pruned.sessions, 'session')}, and "
+        f"{counted(pruned.files, 'offloaded file')}; {pruned.bytes_left / 1e6:.1f} MB of files remain."
+    )

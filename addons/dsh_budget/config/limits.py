@@ -14,6 +14,7 @@ from dsh_budget.errors import UserError
 TOKEN_LIMITS = ("perTurn", "perSession")
 MONEY_LIMITS = ("perSessionCost", "perDayCost")
 
+_CRITICAL = 0.95
 _CURRENCY_SIGNS: dict[Currency, re.Pattern[str]] = {
     "USD": re.compile(r"^(?:us)?\$|^usd|(?:\$|usd|美元)$"),
     "CNY": re.compile(r"^(?:¥|cny|rmb)|(?:¥|cny|rmb|yuan|元|块)$"),
@@ -43,6 +44,10 @@ class LimitsInForce:
     budget: Budget
     limits: tuple[Limit, ...] = ()
     unknown: bool = False  # the stored ones could not be read
+
+    @property
+    def any(self) -> bool:
+        return self.unknown or bool(self.limits)
 
     @property
     def denies(self) -> bool:
@@ -114,11 +119,17 @@ def _without_currency(key: str, typed: object) -> tuple[object, Currency | None]
             if key not in MONEY_LIMITS:
                 raise SettingError((key,), f"{typed!r} is money; the money limits are {' and '.join(MONEY_LIMITS)}")
             return sign.sub("", text, count=1), currency
+    if key in MONEY_LIMITS and re.search(r"[€£]|[a-z]{3}", text):
+        raise SettingError((key,), f"write an amount in USD or CNY, such as 2USD or 10CNY; got {typed!r}")
     return text, None
 
 
 def _lower_reading(currencies: set[Currency | None]) -> Currency | None:
     """Ten yuan taken for ten dollars would lift a limit sevenfold."""
-    if "CNY" in currencies:
-        return "CNY"
-    return "USD" if "USD" in currencies else None
+    return min(filter(None, currencies), key=lambda currency: currency != "CNY", default=None)
+
+
+def context_level(tokens: int, room: int, budget: Budget) -> float:
+    """The highest threshold that a prompt has passed; 0 for none."""
+    levels = (budget.warn_threshold, budget.alert_threshold, _CRITICAL)
+    return max((level for level in levels if tokens >= level * room > 0), default=0)

@@ -55,7 +55,7 @@ class Tail(Section, frozen=True):
 
 class Dedup(Section, frozen=True):
     enabled: bool = False
-    tools: tuple[str, ...] = ("read",)
+    tools: tuple[str, ...] = ()
     ranges: bool = True
     injections: bool = True
 

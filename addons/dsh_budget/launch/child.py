@@ -27,7 +27,8 @@ def resolve(command: list[str]) -> list[str]:
 
 
 async def run_child(command: list[str], environment: dict[str, str]) -> int:
-    loop, early = asyncio.get_running_loop(), list[int]()
+    loop = asyncio.get_running_loop()
+    early: list[int] = []
     child: asyncio.subprocess.Process | None = None
 
     def pass_on(number: int) -> None:
@@ -49,7 +50,9 @@ async def run_child(command: list[str], environment: dict[str, str]) -> int:
     for number in early:
         child.send_signal(number)
     status = await child.wait()
-    return status if status >= 0 else 128 - status
+    if status < 0:  # killed by that signal
+        return 128 - status
+    return status
 
 
 def _shares_our_terminal() -> bool:

@@ -1,6 +1,6 @@
 """Find out whether a dsh-budget is running, and where."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
@@ -8,49 +8,39 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from dsh_budget.config.schema import Budget, Currency
+from dsh_budget.config.addresses import PAGE, is_loopback
 from dsh_budget.paths import write_private
-from dsh_budget.proxy.routing import PAGE, is_loopback
+from dsh_budget.web.status import Status
 
 
-class Presence(msgspec.Struct):
-    """What a proxy says of itself at /context/api/status."""
-
-    product: str
-    version: str
-    home: str
-    upstream: str
-    rules: str
-    rules_name: str
-    rules_problem: str
-    currency: Currency
-    simulated: bool
-    budget: Budget | None = None  # as its rules have it
-    enabled: bool = True
-    url: str = ""
-
-
-def probe(url: str) -> Presence | None:
+def probe(url: str) -> Status | None:
     """Only loopback is asked: a dsh-budget listens nowhere else."""
     with suppress(OSError, HTTPException, ValueError):
         parts = urlsplit(url)
         if parts.scheme == "http" and is_loopback(parts.hostname or ""):
             with closing(HTTPConnection(parts.netloc, timeout=2)) as connection:
                 connection.request("GET", f"{PAGE}/api/status")
-                found = msgspec.json.decode(connection.getresponse().read(100_000), type=Presence)
+                found = msgspec.json.decode(connection.getresponse().read(100_000), type=Status)
                 return msgspec.structs.replace(found, url=f"http://{parts.netloc}")
     return None
 
 
 @contextmanager
-def announced(home: Path, url: str) -> Iterator[None]:
-    """Leave this proxy's address where `rules`, `limit` and `doctor` look for it."""
+def announced(home: Path, url: str, chores: list[Callable[[], None]]) -> Iterator[None]:
+    """Leave this proxy's address where `rules`, `limit` and `doctor` look for it, and again if that is deleted."""
     notice = home / f"listening-{urlsplit(url).port}"
-    with suppress(OSError):
-        write_private(notice, url.encode())
+
+    def announce() -> None:
+        with suppress(OSError):
+            if not notice.exists():
+                write_private(notice, url.encode())
+
+    announce()
+    chores.append(announce)
     try:
         yield
     finally:
+        chores.remove(announce)
         with suppress(OSError):
             notice.unlink()
 
@@ -59,7 +49,7 @@ def is_claimed(home: Path, port: int) -> bool:
     return (home / f"listening-{port}").exists()
 
 
-def running_proxies(home: Path) -> list[Presence]:
+def running_proxies(home: Path) -> list[Status]:
     """Newest first."""
     found = []
     for notice in home.glob("listening-*"):

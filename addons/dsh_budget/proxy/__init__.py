@@ -1,1 +1,1 @@
-"""The live proxy: mitmproxy on the outside, the core on the inside, the store beside it."""
+"""The live proxy: mitmproxy's hooks, the routes and the relay, around the engine."""

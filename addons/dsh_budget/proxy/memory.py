@@ -3,7 +3,7 @@
 import ctypes
 import platform
 
-_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+_GLIBC = platform.libc_ver()[0] == "glibc" and ctypes.CDLL(None)
 _M_ARENA_MAX = -8
 
 

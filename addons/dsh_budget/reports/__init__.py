@@ -1,1 +1,1 @@
-"""Queries over rows and summaries, each written once for the CLI, the page, /budget and the agent tools."""
+"""Typed records made from rows and summaries, each once for the CLI, the page, /budget and the agent tools."""

@@ -3,117 +3,184 @@
 from collections import Counter, defaultdict
 from statistics import median
 
-import msgspec
+from msgspec import Struct
+from msgspec.structs import asdict
 
 from dsh_budget import formatting as show
-from dsh_budget.core import tooling
-from dsh_budget.core.row import Note, Row
-from dsh_budget.core.summary import Carried, add_into
-from dsh_budget.reports import waste
+from dsh_budget.agents.actions import Role
+from dsh_budget.reports import usage, waste
 from dsh_budget.reports.evidence import Evidence
-from dsh_budget.reports.layout import Record
-from dsh_budget.reports.sessions import figures
+from dsh_budget.reports.figures import Figures, figure_fields
+from dsh_budget.store.row import Miss, Note, Row
+from dsh_budget.store.summary import Carried, add_into
 
 FIXED_PARTS = ("system", "tools", "agents", "skills")
 _MAX_ACTIONS = 5
 _USE_LEAN = "`extends: lean` in your rules file or, if you have none, --rules lean"
+_SUGGEST = "`dsh-budget tools --suggest`"
 _ADVICE = {
-    "unused_tools": "Hide the built-in tools you never call: `dsh-budget tools --suggest`",
+    "unused_tools": f"Hide the built-in tools you never call: {_SUGGEST}",
     "unused_skills": "Take unused skills out of the catalog: `dsh-budget skills` lists them",
-    "long_results": "Offload long results (G2): " + _USE_LEAN,
-    "repeat_reads": "Point at repeat reads (G3): " + _USE_LEAN,
-    "repeated_injections": "Point at re-injected instructions (G3): " + _USE_LEAN,
+    "long_results": f"Offload long results (G2): {_USE_LEAN}",
+    "repeat_reads": f"Point at repeat reads (G3): {_USE_LEAN}",
+    "repeated_injections": f"Point at re-injected instructions (G3): {_USE_LEAN}",
     "cache_misses": "Avoid the cache misses listed above: keep the model, tools and effort fixed within a session",
 }
 
 
-def audit(evidence: Evidence) -> Record:
-    overview, habits = evidence.summary.overview, evidence.summary.habits
+class Turn(Struct):
+    turn: int
+    steps: int = 0
+    parts: dict[str, int] = {}
+
+
+class FixedPrefix(Struct):
+    tokens: int
+    share_by_step: list[float]
+
+
+class RepeatedBlock(Struct):
+    part: str
+    hash: str
+    repeats: int
+    tokens: int
+
+
+class Result(Struct):
+    tool: str
+    path: str
+    tokens: int
+
+
+class Results(Struct):
+    count: int
+    tokens: int
+    median: float
+    top_tenth_share: float | None
+    largest: list[Result]
+
+
+class Reads(Struct):
+    count: int
+    tokens: int
+    files: dict[str, int]
+
+
+class MissAt(Miss, kw_only=True):
+    turn: int
+    step: int
+
+
+class Action(Struct):
+    action: str
+    tokens: int
+    cost: float | None
+
+
+class Audit(Figures, kw_only=True):
+    session: str
+    source: str
+    agent: str
+    model: str
+    workspace: str
+    parts: dict[str, int]
+    by_turn: list[Turn]
+    fixed_prefix: FixedPrefix
+    repeated_tokens: int
+    repeated_blocks: list[RepeatedBlock]
+    results: Results
+    calls_per_step: dict[str, int]
+    shell_reads: Reads
+    repeat_reads: Reads
+    misses: list[MissAt]
+    actions: list[Action]
+
+
+def audit(evidence: Evidence) -> Audit:
+    overview = evidence.summary.overview
+    contents = evidence.summary.contents
     steps = [row for row in evidence.rows if row.kind == "step" and row.billed]
     notes = [note for row in evidence.rows for note in row.blocks if note.new]
     results = [note for note in notes if note.part == "tool_results"]
-    shares = [sum(row.parts[part] for part in FIXED_PARTS) / row.sent_tokens for row in steps if row.sent_tokens]
-    return {
-        "session": overview.session,
-        "source": evidence.source,
-        "model": overview.model,
-        "workspace": overview.workspace,
-        **figures(overview.totals, overview.currency),
-        "parts": habits.parts,
-        "by_turn": _by_turn(steps),
-        "fixed_prefix": {
-            "tokens": sum(steps[0].parts[part] for part in FIXED_PARTS) if steps else 0,
-            "share_by_step": [round(share, 4) for share in shares],
-        },
-        "repeated_tokens": habits.repeated_tokens,
-        "repeated_blocks": _repeated([note for note in notes if note.part != "tool_results"]),
-        "results": _long_tail(results),
-        "calls_per_step": {
-            str(calls): count for calls, count in sorted(Counter(len(row.calls) for row in steps).items())
-        },
-        "shell_reads": _by_path([note for note in results if note.path and note.tool in tooling.SHELLS]),
-        "repeat_reads": _by_path([note for note in results if note.repeat and note.tool == tooling.READ]),
-        "misses": [
-            {"turn": row.turn, "step": row.step, **msgspec.structs.asdict(row.cache_miss)}
+    reads = [note for note in results if note.path]
+    calls = Counter(len(row.calls) for row in steps)
+    return Audit(
+        session=overview.session,
+        source=evidence.source,
+        agent=overview.agent,
+        model=overview.model,
+        workspace=overview.workspace,
+        parts=contents.parts,
+        by_turn=_by_turn(steps),
+        fixed_prefix=_fixed_prefix(steps),
+        repeated_tokens=contents.repeated_tokens,
+        repeated_blocks=_repeated([note for note in notes if note.part != "tool_results"]),
+        results=_results(results),
+        calls_per_step={str(made): count for made, count in sorted(calls.items())},
+        shell_reads=_reads([note for note in reads if evidence.agent.role_of(note.tool) is Role.SHELL]),
+        repeat_reads=_reads([note for note in reads if note.repeat]),
+        misses=[
+            MissAt(turn=row.turn, step=row.step, **asdict(row.cache_miss))
             for row in evidence.rows
             if row.billed and row.cache_miss and row.cache_miss.tokens
         ],
-        "actions": _actions(evidence),
-    }
+        actions=_actions(evidence),
+        **figure_fields(overview.totals, overview.currency),
+    )
 
 
-def _by_turn(steps: list[Row]) -> list[Record]:
-    turns: dict[int, Record] = {}
+def _by_turn(steps: list[Row]) -> list[Turn]:
+    turns: dict[int, Turn] = {}
     for row in steps:
-        turn = turns.setdefault(row.turn, {"turn": row.turn, "steps": 0, "parts": {}})
-        turn["steps"] += 1
-        add_into(turn["parts"], row.parts)
+        turn = turns.setdefault(row.turn, Turn(row.turn))
+        turn.steps += 1
+        add_into(turn.parts, row.parts)
     return list(turns.values())
 
 
-def _repeated(injections: list[Note]) -> list[Record]:
+def _fixed_prefix(steps: list[Row]) -> FixedPrefix:
+    sizes = [sum(row.parts[part] for part in FIXED_PARTS) for row in steps]
+    shares = [round(size / row.sent_tokens, 4) for size, row in zip(sizes, steps, strict=True) if row.sent_tokens]
+    return FixedPrefix(sum(sizes[:1]), shares)
+
+
+def _repeated(injections: list[Note]) -> list[RepeatedBlock]:
     same: defaultdict[str, list[Note]] = defaultdict(list)
     for note in injections:
         same[note.hash].append(note)
     return [
-        {"part": first.part, "hash": name, "repeats": len(again), "tokens": sum(note.received_tokens for note in again)}
+        RepeatedBlock(first.part, name, len(again), sum(note.received_tokens for note in again))
         for name, (first, *again) in same.items()
         if again
     ]
 
 
-def _long_tail(results: list[Note]) -> Record:
+def _results(results: list[Note]) -> Results:
     ranked = sorted(results, key=lambda note: -note.received_tokens)
     sizes = [note.received_tokens for note in ranked]
-    return {
-        "count": len(sizes),
-        "tokens": sum(sizes),
-        "median": median(sizes) if sizes else 0,
-        "top_tenth_share": show.share(sum(sizes[: -(-len(sizes) // 10)]), sum(sizes)),
-        "largest": [{"tool": note.tool, "path": note.path, "tokens": note.received_tokens} for note in ranked[:5]],
-    }
+    top_tenth = sizes[: -(-len(sizes) // 10)]
+    largest = [Result(note.tool, note.path, note.received_tokens) for note in ranked[:5]]
+    return Results(len(sizes), sum(sizes), median(sizes or [0]), show.share(sum(top_tenth), sum(sizes)), largest)
 
 
-def _by_path(notes: list[Note]) -> Record:
+def _reads(notes: list[Note]) -> Reads:
     files = dict(Counter(note.path for note in notes).most_common(10))
-    return {"count": len(notes), "tokens": sum(note.received_tokens for note in notes), "files": files}
+    return Reads(len(notes), sum(note.received_tokens for note in notes), files)
 
 
-def _actions(evidence: Evidence) -> list[Record]:
-    habits, causes = evidence.summary.habits, waste.causes(evidence)
-    sources: defaultdict[str, Carried] = defaultdict(Carried)
-    for name, each in evidence.carried(habits.sent_tool_tables).items():
-        if name not in habits.calls and (source := tooling.source_of(name)) not in ("built-in", "dsh-budget"):
-            sources[source].add(each.amount, each.cost)
-            causes["unused_tools"].add(-each.amount, -each.cost)
-    options = {_ADVICE[cause]: each for cause, each in causes.items()}
-    for source, each in sources.items():
-        how = _USE_LEAN if source.startswith("mcp:") else "`dsh-budget tools --suggest`"
-        options[f"Hide the unused tools of {source} (G1): {how}"] = each
+def _actions(evidence: Evidence) -> list[Action]:
+    contents = evidence.summary.contents
+    causes = waste.causes(evidence)
+    options: defaultdict[str, Carried] = defaultdict(Carried)
+    for name, each in evidence.carried(contents.sent_tool_tables).items():
+        source = usage.source_of(name, evidence.agent)
+        if name in contents.calls or source in (usage.BUILT_IN, usage.OUR_OWN):
+            continue
+        how = _SUGGEST
+        if source.startswith("mcp:"):
+            how = _USE_LEAN
+        options[f"Hide the unused tools of {source} (G1): {how}"].add(each.amount, each.cost)
+        causes["unused_tools"].add(-each.amount, -each.cost)
+    options |= {_ADVICE[cause]: each for cause, each in causes.items()}
     ranked = sorted(options.items(), key=lambda each: (-each[1].cost, -each[1].amount))[:_MAX_ACTIONS]
-    priced = waste.is_priced(evidence)
-    return [
-        {"action": text, "tokens": each.amount, "cost": each.cost if priced else None}
-        for text, each in ranked
-        if each.amount
-    ]
+    return [Action(text, each.amount, waste.if_priced(evidence, each.cost)) for text, each in ranked if each.amount]

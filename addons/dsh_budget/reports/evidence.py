@@ -1,11 +1,13 @@
-"""What the waste reports work from, whether the ledger or a DSH log supplied it."""
+"""What the waste reports work from, whether the ledger or a log supplied it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from dsh_budget.core.row import Catalog, Row
-from dsh_budget.core.summary import Carried, Summary
-from dsh_budget.store.ledger import Ledger
+from dsh_budget.agents import agent_named
+from dsh_budget.agents.agent import Agent
+from dsh_budget.store.interface import Ledger
+from dsh_budget.store.row import Catalog, Row
+from dsh_budget.store.summary import Carried, Summary
 
 
 @dataclass(frozen=True)
@@ -14,6 +16,10 @@ class Evidence:
     catalogs: dict[str, Catalog]
     rows: list[Row] = field(default_factory=list)  # only an audit needs them
     source: str = "ledger"
+
+    @property
+    def agent(self) -> Agent:
+        return agent_named(self.summary.overview.agent)
 
     def carried(self, tables: dict[str, Carried]) -> dict[str, Carried]:
         """Tokens and money that each name in these catalogs took over the session."""
@@ -27,5 +33,9 @@ class Evidence:
 def from_ledger(ledger: Ledger, session: str | None = None, with_rows: bool = False) -> Iterator[Evidence]:
     catalogs = ledger.catalogs()
     for summary in ledger.summaries(session):
-        if summary.overview.totals.steps or session:
-            yield Evidence(summary, catalogs, list(ledger.rows(summary.overview.session)) if with_rows else [])
+        if not (summary.overview.totals.steps or session):
+            continue
+        evidence = Evidence(summary, catalogs)
+        if with_rows:
+            evidence.rows.extend(ledger.rows(summary.overview.session))
+        yield evidence

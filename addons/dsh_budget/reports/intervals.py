@@ -15,7 +15,8 @@ def mean_interval(values: list[float], confidence: float) -> tuple[float, float]
 
 
 def difference_interval(values: list[float], baseline: list[float], confidence: float) -> tuple[float, float]:
-    (mean, spread), (base_mean, base_spread) = _moments(values), _moments(baseline)
+    mean, spread = _moments(values)
+    base_mean, base_spread = _moments(baseline)
     reach = 1e-9 * abs(base_mean)  # rounding must not turn two equal constants into a difference
     if weight := spread**2 / (len(values) - 1) + base_spread**2 / (len(baseline) - 1):
         freedom = int((spread + base_spread) ** 2 / weight + 1e-9)

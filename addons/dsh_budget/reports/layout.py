@@ -2,13 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 from textwrap import fill
-from typing import Any
 
 from rich.cells import cell_len
 
 from dsh_budget.formatting import printable
-
-Record = dict[str, Any]
 
 
 def table(headings: str, rows: Iterable[Sequence[object]], limit: int | None = None) -> str:
@@ -17,14 +14,10 @@ def table(headings: str, rows: Iterable[Sequence[object]], limit: int | None = N
     body = list(rows)
     cells = [[name.lstrip("<") for name in names], *([printable(str(cell)) for cell in row] for row in body[:limit])]
     widths = [max(cell_len(row[column]) for row in cells) for column in range(len(names))]
-    lines = [
-        "  ".join(
-            cell + " " * (width - cell_len(cell)) if name.startswith("<") else " " * (width - cell_len(cell)) + cell
-            for cell, width, name in zip(row, widths, names, strict=True)
-        ).rstrip()
-        for row in cells
-    ]
-    return "\n".join(lines + ([f"… and {len(body) - limit} more"] if limit and len(body) > limit else []))
+    lines = ["  ".join(map(_padded, row, widths, names)).rstrip() for row in cells]
+    if limit and len(body) > limit:
+        lines.append(f"… and {len(body) - limit} more")
+    return "\n".join(lines)
 
 
 def paragraph(text: str, indent: str = "") -> str:
@@ -36,4 +29,13 @@ def sections(*parts: str) -> str:
 
 
 def ending(text: str, width: int) -> str:
-    return text if len(text) <= width else "…" + text[1 - width :]
+    if len(text) <= width:
+        return text
+    return "…" + text[1 - width :]
+
+
+def _padded(cell: str, width: int, heading: str) -> str:
+    padding = " " * (width - cell_len(cell))
+    if heading.startswith("<"):
+        return cell + padding
+    return padding + cell

@@ -46,7 +46,8 @@ def over(
         if key in stored:
             setting.source = "override"
         elif from_rules is None:
-            setting.source, setting.value = "unset", None
+            setting.source = "unset"
+            setting.value = None
         settings.append(setting)
     return LimitsReport(settings, currency, enabled, readable=overrides is not None)
 
@@ -81,7 +82,11 @@ def limits_text(found: LimitsReport) -> str:
 def _caveats(found: LimitsReport) -> list[str]:
     if not found.enabled:
         return ["The rules say `enabled: false`, so no limit is enforced."]
-    if found.value("mode") != "deny" and any(found.value(key) for key in TOKEN_LIMITS + MONEY_LIMITS):
+    if not any(found.value(key) for key in TOKEN_LIMITS + MONEY_LIMITS):
+        return []
+    if found.value("mode") is None:
+        return ["Whether a limit stops calls is up to the rules' mode. To be sure: dsh-budget limit mode=deny"]
+    if found.value("mode") == "warn":
         return ["Nothing is stopped unless the mode is deny: dsh-budget limit mode=deny"]
     return []
 

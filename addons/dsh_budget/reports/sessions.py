@@ -2,12 +2,26 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from datetime import datetime
 
-import msgspec
+from msgspec import UNSET, UnsetType
+from msgspec.structs import replace
 
 from dsh_budget import formatting as show
-from dsh_budget.core.summary import Overview, Totals
-from dsh_budget.reports.layout import Record, paragraph, sections, table
+from dsh_budget.reports.figures import Figures, figure_fields
+from dsh_budget.reports.layout import paragraph, sections, table
+from dsh_budget.store.summary import Overview, Totals
+
+
+class SessionRecord(Figures, kw_only=True):
+    session: str
+    parent_session: str | None
+    first: datetime
+    last: datetime
+    rules: str
+    model: str
+    workspace: str
+    subagents: "list[SessionRecord] | UnsetType" = UNSET
 
 
 @dataclass(frozen=True)
@@ -35,96 +49,60 @@ def families(overviews: list[Overview]) -> list[Family]:
     ]
 
 
-def figures(totals: Totals, currency: str) -> Record:
-    saved = sum(totals.saved.values())
-    return {
-        "steps": totals.steps,
-        "turns": totals.turns,
-        "statuses": totals.statuses,
-        "received_tokens": totals.received_tokens,
-        "sent_tokens": totals.sent_tokens,
-        "saved": totals.saved,
-        "saved_tokens": saved,
-        "fetchbacks": totals.fetchbacks,
-        "net_saved_tokens": saved - totals.fetchback_tokens,
-        "usage": msgspec.structs.asdict(totals.usage),
-        "cache_hit_rate": show.share(totals.usage.cache_read, totals.usage.prompt),
-        "cache_misses": totals.cache_misses,
-        "cost": totals.cost.get(currency, None if totals.unpriced else 0.0),
-        "estimated_cost": totals.estimated_cost.get(currency, 0.0),
-        "estimated_tokens": totals.estimated_tokens,
-        "estimated_calls": totals.estimated,
-        "saved_cost": totals.saved_cost.get(currency, None if totals.unpriced else 0.0),
-        "currency": currency,
-        "other_costs": {other: amount for other, amount in totals.cost.items() if other != currency},
-        "unpriced_calls": totals.unpriced,
-        "unverified_calls": totals.unverified,
-    }
+def session_record(overview: Overview, totals: Totals | None = None) -> SessionRecord:
+    return SessionRecord(
+        session=overview.session,
+        parent_session=overview.parent,
+        first=overview.first,
+        last=overview.last,
+        rules=overview.rules,
+        model=overview.model,
+        workspace=overview.workspace,
+        **figure_fields(totals or overview.totals, overview.currency),
+    )
 
 
-def session_record(overview: Overview) -> Record:
-    named = {name: getattr(overview, name) for name in ("session", "first", "last", "rules", "model", "workspace")}
-    return named | {"parent_session": overview.parent} | figures(overview.totals, overview.currency)
+def family_record(family: Family) -> SessionRecord:
+    return replace(
+        session_record(family.members[0], family.totals),
+        session=family.root,
+        parent_session=None,
+        last=max(member.last for member in family.members),
+        subagents=[session_record(member) for member in family.members if member.session != family.root],
+    )
 
 
-def family_record(family: Family) -> Record:
-    head = family.members[0]
-    children = [session_record(member) for member in family.members if member.session != family.root]
-    record = session_record(head) | {"session": family.root, "parent_session": None, "subagents": children}
-    if children:
-        record |= {"last": max(member.last for member in family.members)} | figures(family.totals, head.currency)
-    return record
-
-
-def sessions_text(records: list[Record], limit: int | None) -> str:
-    def line(record: Record, name: str) -> tuple[object, ...]:
-        doubt = "?" if record["unverified_calls"] else ""
-        return (
-            name,
-            f"{record['last'].astimezone():%m-%d %H:%M}",
-            record["rules"][:9],
-            record["steps"],
-            show.tokens(record["sent_tokens"]),
-            "-" if (rate := record["cache_hit_rate"]) is None else f"{rate:.0%}",
-            show.costs(record),
-            show.tokens(record["net_saved_tokens"]),
-            show.money(record["saved_cost"], record["currency"]) + doubt,
-        )
-
+def sessions_text(records: list[SessionRecord], limit: int | None) -> str:
     shown = records[:limit]
-    lines = [
-        each
-        for record in shown
-        for each in [
-            line(record, show.short_id(record["session"])),
-            *(line(child, " └ " + show.short_id(child["session"])[:8]) for child in record["subagents"]),
-        ]
-    ]
+    lines = []
+    for record in shown:
+        lines.append(_line(record, show.short_id(record.session)))
+        lines += [_line(child, " └ " + show.short_id(child.session)[:8]) for child in record.subagents or ()]
     notes = ["Totals include subagents. Savings are net of fetch-backs, at what each token would have cost."]
-    if any(each["estimated_calls"] for each in shown):
+    if any(each.estimated_calls for each in shown):
         notes.append("~ is our estimate for what the provider did not report, at the uncached price.")
-    if any(each["unpriced_calls"] for each in shown):
+    if any(each.unpriced_calls for each in shown):
         notes.append("A last + means that some calls have no price.")
-    notes += ["? counted and billed prompts did not agree within 5%."] * any(each["unverified_calls"] for each in shown)
-    notes += [f"{len(records) - len(shown)} older sessions: use --all."] * (len(records) > len(shown))
-    return sections(
-        table("<session|<last|<rules|steps|sent|hit|cost|saved|worth", lines), "\n".join(map(paragraph, notes))
-    )
+    if any(each.unverified_calls for each in shown):
+        notes.append("? counted and billed prompts did not agree within 5%.")
+    if len(records) > len(shown):
+        notes.append(f"{len(records) - len(shown)} older sessions: use --all.")
+    listing = table("<session|<last|<rules|steps|sent|hit|cost|saved|worth", lines)
+    return sections(listing, "\n".join(map(paragraph, notes)))
 
 
-def total_text(totals: Totals, currency: str) -> str:
-    record = figures(totals, currency)
-    text = f"{show.counted(totals.steps, 'step')}, {show.tokens(totals.sent_tokens)} prompt tokens sent"
-    text += (
-        f" ({show.percent(record['cache_hit_rate'])} cached), {show.tokens(totals.usage.output)} "
-        f"out, cost {show.costs(record)}"
-    )
-    if totals.saved:
-        text += (
-            f"; saved {show.tokens(record['net_saved_tokens'])} tokens, worth "
-            f"{show.money(record['saved_cost'], currency)}"
-        )
-        text += " (unverified)" if totals.unverified else ""
-    return text + "".join(
-        f"; {count} {status}" for status, count in totals.statuses.items() if status not in ("ok", "local")
+def _line(record: SessionRecord, name: str) -> tuple[object, ...]:
+    worth = show.money(record.saved_cost, record.currency)
+    if record.unverified_calls:
+        worth += "?"
+    return (
+        name,
+        f"{record.last.astimezone():%m-%d %H:%M}",
+        record.rules[:9],
+        record.steps,
+        show.tokens(record.sent_tokens),
+        show.percent(record.cache_hit_rate, 0),
+        record.cost_text(),
+        show.tokens(record.net_saved_tokens),
+        worth,
     )

@@ -1,1 +1,1 @@
-"""What we keep on disk: the ledger, and apart from it the decisions and offloaded files, which hold text."""
+"""What we keep, and the one interface to it: `sqlite/` for the proxy and the reports, `memory` for replays."""

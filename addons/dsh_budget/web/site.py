@@ -1,27 +1,25 @@
-"""Answer requests under /context/. The router has already checked Host and Origin."""
+"""The page and its API as a Flask application. Whoever serves it has already checked Host and Origin."""
 
-import asyncio
 import logging
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
-from mitmproxy import http
+from flask import Blueprint, Flask, Response, request, send_from_directory
+from werkzeug.exceptions import HTTPException
 
 from dsh_budget import __version__
+from dsh_budget.config.addresses import PAGE
 from dsh_budget.config.limits import changed_overrides
 from dsh_budget.config.watching import WatchedRules
-from dsh_budget.core import jsonio
 from dsh_budget.errors import StoreError, UserError
 from dsh_budget.formatting import json_line
-from dsh_budget.launch.presence import Presence
-from dsh_budget.proxy.routing import PAGE
-from dsh_budget.reports import ab, audit, waste
-from dsh_budget.reports.evidence import from_ledger
-from dsh_budget.reports.sessions import families
-from dsh_budget.store.ledger import Ledger
+from dsh_budget.phrases import Language
+from dsh_budget.store.interface import Store
 from dsh_budget.web import views
+from dsh_budget.web.status import Status
+from dsh_budget.wire import jsonio
 
 logger = logging.getLogger(__name__)
 
@@ -40,93 +38,107 @@ _HEADERS = {
 _MAX_FORM_BYTES = 10_000
 
 
+@dataclass(frozen=True)
 class Site:
-    def __init__(self, home: Path, rules: WatchedRules, upstream: str, simulated: bool) -> None:
-        self._home, self._rules, self._upstream, self._simulated = home, rules, upstream, simulated
-        # Threads and connections of its own, so that a slow query holds up no call to the model.
-        self._workers = ThreadPoolExecutor(2, "dsh-budget-page")
-
-    async def respond(self, request: http.Request, path: str) -> http.Response:
-        return await asyncio.get_running_loop().run_in_executor(
-            self._workers, self._respond, request, path.partition("?")[0]
-        )
-
-    def _respond(self, request: http.Request, path: str) -> http.Response:
-        if path == PAGE:
-            return http.Response.make(308, b"", {"location": f"{PAGE}/"})
-        name = path.removeprefix(f"{PAGE}/") or "index.html"
-        try:
-            if name.startswith("api/"):
-                with closing((ledger := Ledger(self._home)).database):
-                    return self._api(request, name.removeprefix("api/"), ledger)
-            files = {file.relative_to(_STATIC).as_posix(): file for file in _STATIC.rglob("*") if file.suffix in _TYPES}
-            if name in files:
-                return _response(200, files[name].read_bytes(), _TYPES[files[name].suffix])
-            return _problem(404, "no such page")
-        except UserError as error:
-            return _problem(503 if isinstance(error, StoreError) else 400, str(error))
-        except Exception as error:  # left to mitmproxy, the request would go on upstream
-            logger.error("the page failed: %s", type(error).__name__)
-            return _problem(500, f"a fault in dsh-budget: {type(error).__name__}")
-
-    def _api(self, request: http.Request, name: str, ledger: Ledger) -> http.Response:
-        book, query = self._rules.current(), request.query
-        rules = book.rules
-
-        def number(key: str) -> int:
-            if not (text := query.get(key, "0")).isdecimal() or len(text) > 15:
-                raise UserError(f"{key} must be a whole number")
-            return int(text)
-
-        routes: dict[str, Callable[[], object]] = {
-            "status": lambda: Presence(
-                "dsh-budget",
-                __version__,
-                str(self._home),
-                self._upstream,
-                self._rules.source,
-                book.name,
-                self._rules.problem,
-                rules.currency,
-                self._simulated,
-                rules.budget,
-                rules.enabled,
-            ),
-            "revision": ledger.revision,
-            "sessions": lambda: views.sessions(ledger, rules, number("offset")),
-            "session": lambda: views.session(ledger, rules, query.get("id", ""), number("offset")),
-            "step": lambda: views.step(ledger, number("id")),
-            "tools": lambda: views.tools(ledger),
-            "skills": lambda: views.tools(ledger)["skills"],
-            "ab": lambda: ab.compare(families(ledger.overviews())),
-            "audit": lambda: next(
-                map(audit.audit, from_ledger(ledger, ledger.find_session(query.get("id")), True)), None
-            ),
-            "sweep": lambda: waste.sweep(from_ledger(ledger)),
-            "alerts": ledger.alerts,
-            **dict.fromkeys(("budget", "overflow"), lambda: views.budget(ledger, rules)),
-        }
-        if name not in routes:
-            return _problem(404, f"no such endpoint; there are {', '.join(routes)}")
-        if request.method == "POST" and name in ("budget", "overflow"):
-            form = _form(request)
-            ledger.accounts.change_overrides(lambda old: changed_overrides(old, form, rules.budget, {rules.currency}))
-        elif request.method != "GET":
-            return _problem(405, f"{request.method} is not allowed here")
-        return _response(200, json_line(routes[name]()).encode(), "application/json")
+    open_store: Callable[[], AbstractContextManager[Store]]  # for one request, so that a slow query holds up no step
+    rules: WatchedRules
+    upstream: str
+    simulated: bool = False
 
 
-def _form(request: http.Request) -> object:
-    content = request.raw_content or b""
+def create_app(site: Site) -> Flask:
+    app = Flask(__name__, static_folder=None)
+    app.config["MAX_CONTENT_LENGTH"] = _MAX_FORM_BYTES
+    app.register_blueprint(_api(site), url_prefix=f"{PAGE}/api")
+    app.add_url_rule(f"{PAGE}/", view_func=_static_file)
+    app.add_url_rule(f"{PAGE}/<path:name>", view_func=_static_file)
+    app.register_error_handler(Exception, _problem)
+    app.after_request(_with_headers)
+    return app
+
+
+def _api(site: Site) -> Blueprint:
+    api = Blueprint("api", __name__)
+
+    @contextmanager
+    def asked() -> Iterator[views.Query]:
+        with site.open_store() as store:
+            yield views.Query(store, site.rules.current().rules, request.args)
+
+    def serve(name: str, view: Callable[[views.Query], object]) -> None:
+        def respond() -> Response:
+            with asked() as query:
+                return _json(view(query))
+
+        api.add_url_rule(f"/{name}", name, respond)
+
+    for name, view in views.VIEWS.items():
+        serve(name, view)
+
+    @api.get("/status")
+    def status() -> Response:
+        with asked() as query:
+            return _json(_status(site, query.store))
+
+    @api.post("/<any(budget, overflow):_name>")
+    def change_budget(_name: str) -> Response:
+        form = _form()
+        with asked() as query:
+            rules = query.rules
+            query.store.budgets.change_overrides(
+                lambda old: changed_overrides(old, form, rules.budget, {rules.currency})
+            )
+            return _json(views.budget(query))
+
+    return api
+
+
+def _status(site: Site, store: Store) -> Status:
+    book = site.rules.current()
+    return Status(
+        product="dsh-budget",
+        version=__version__,
+        home=store.place,
+        upstream=site.upstream,
+        rules=site.rules.source,
+        rules_name=book.name,
+        rules_problem=site.rules.problem,
+        currency=book.rules.currency,
+        simulated=site.simulated,
+        budget=book.rules.budget,
+        enabled=book.rules.enabled,
+    )
+
+
+def _static_file(name: str = "index.html") -> Response:
+    return send_from_directory(_STATIC, name, mimetype=_TYPES.get(Path(name).suffix, "text/plain"), conditional=False)
+
+
+def _form() -> object:
     try:
-        return jsonio.decode(content) if len(content) <= _MAX_FORM_BYTES else None
+        return jsonio.decode(request.get_data())
     except jsonio.Unparsable:
         return None
 
 
-def _response(status: int, content: bytes, kind: str) -> http.Response:
-    return http.Response.make(status, content, _HEADERS | {"content-type": f"{kind}; charset=utf-8"})
+def _json(value: object, status: int = 200) -> Response:
+    language: Language = "en"
+    if request.args.get("lang") == "zh":
+        language = "zh"
+    return Response(json_line(value, language), status, content_type="application/json; charset=utf-8")
 
 
-def _problem(status: int, text: str) -> http.Response:
-    return _response(status, json_line({"error": text}).encode(), "application/json")
+def _problem(error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        return _json({"error": f"{error.name}. The API has status, {', '.join(views.VIEWS)}"}, error.code or 400)
+    if isinstance(error, StoreError):
+        return _json({"error": str(error)}, 503)
+    if isinstance(error, UserError):
+        return _json({"error": str(error)}, 400)
+    logger.error("the page failed: %s", type(error).__name__)
+    return _json({"error": f"a fault in dsh-budget: {type(error).__name__}"}, 500)
+
+
+def _with_headers(response: Response) -> Response:
+    response.headers.update(_HEADERS)
+    return response

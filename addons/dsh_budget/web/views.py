@@ -1,23 +1,87 @@
 """The page's views: the CLI's reports, plus a session's rows as columns for the chart."""
 
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from dsh_budget.config.limits import budget_in_force
+from dsh_budget.config.limits import budget_in_force, context_level
 from dsh_budget.config.schema import Rules
-from dsh_budget.core.budget import context_level, day_tally
-from dsh_budget.core.meter import PARTS
-from dsh_budget.core.row import Miss, Row
-from dsh_budget.errors import UserError
-from dsh_budget.reports import limits, usage
-from dsh_budget.reports import sessions as totals
+from dsh_budget.errors import StoreError, UserError
+from dsh_budget.reports import ab, audit, limits, usage, waste
 from dsh_budget.reports.evidence import from_ledger
-from dsh_budget.reports.layout import Record
-from dsh_budget.store.ledger import Ledger
+from dsh_budget.reports.sessions import SessionRecord, families, family_record, session_record
+from dsh_budget.store.days import day_tally
+from dsh_budget.store.interface import Store
+from dsh_budget.store.row import Miss, Row
+from dsh_budget.wire.prompt import PARTS
 
 PAGE_SIZE = 50
+
+
+@dataclass(frozen=True)
+class Query:
+    store: Store
+    rules: Rules
+    given: Mapping[str, str]
+
+    def number(self, key: str) -> int:
+        text = self.given.get(key, "0")
+        if not text.isdecimal() or len(text) > 15:
+            raise UserError(f"{key} must be a whole number")
+        return int(text)
+
+    def session(self) -> str:
+        return self.store.ledger.find_session(self.given.get("id"))
+
+
+class Today(Struct):
+    cost: float  # as charged to the limits, estimates included
+    estimated_cost: float
+    tokens: float
+    currency: str
+
+
+class SessionsView(Struct):
+    sessions: list[SessionRecord]
+    count: int
+    page_size: int
+    today: Today
+    day_limit: limits.Value
+
+
+class Context(Struct):
+    received_tokens: int
+    sent_tokens: int
+    room: int
+    parts: dict[str, int]
+    warn: float
+    alert: float
+    level: float
+
+
+class Chart(Struct):
+    ids: list[int]
+    labels: list[str]
+    parts: dict[str, list[int]]
+    received: list[int]
+    misses: list[int]
+
+
+class SessionView(SessionRecord, kw_only=True):
+    context: Context | None
+    chart: Chart
+    count: int
+    page_size: int
+    rows: list[Row]
+
+
+class ToolsView(Struct):
+    tools: list[usage.ToolRecord]
+    sources: list[usage.SourceRecord]
+    skills: list[usage.SkillRecord]
 
 
 class _Slice(Struct):
@@ -32,76 +96,108 @@ class _Slice(Struct):
     cache_miss: Miss | None
 
 
-def sessions(ledger: Ledger, rules: Rules, offset: int) -> Record:
-    found, count = ledger.latest_families(PAGE_SIZE, offset)
-    day_limit = next(each for each in budget_report(ledger, rules).settings if each.key == "perDayCost")
-    currency = day_limit.currency if day_limit.value and day_limit.currency else rules.currency
-    day = ledger.accounts.day(datetime.now(UTC)).name
-    units = {"cost": currency, "estimated_cost": f"estimated {currency}", "tokens": "tokens"}
-    tallies = {name: day_tally(unit, day) for name, unit in units.items()}
-    spent = ledger.accounts.tallies(tallies.values())
-    return {
-        "sessions": [totals.family_record(family) for family in totals.families(found)],
-        "count": count,
-        "page_size": PAGE_SIZE,
-        "today": {name: spent[tally] for name, tally in tallies.items()} | {"currency": currency},
-        "day_limit": day_limit.value,
-    }
+def sessions(query: Query) -> SessionsView:
+    found, count = query.store.ledger.latest_families(PAGE_SIZE, query.number("offset"))
+    day_limit = next(each for each in _limits(query).settings if each.key == "perDayCost")
+    currency = query.rules.currency
+    if day_limit.value and day_limit.currency:
+        currency = day_limit.currency
+    records = list(map(family_record, families(found)))
+    return SessionsView(records, count, PAGE_SIZE, _today(query.store, currency), day_limit.value)
 
 
-def session(ledger: Ledger, rules: Rules, name: str, offset: int) -> Record:
-    found = ledger.summaries(name := ledger.find_session(name))
+def _today(store: Store, currency: str) -> Today:
+    day = store.budgets.day(datetime.now(UTC)).name
+    names = [day_tally(unit, day) for unit in (currency, f"estimated {currency}", "tokens")]
+    tallies = store.budgets.tallies(names)
+    if tallies is None:
+        raise StoreError("today's spending cannot be read; `dsh-budget doctor` says why")
+    cost, estimated_cost, tokens = (tallies.spent[name] for name in names)
+    return Today(cost, estimated_cost, tokens, currency)
+
+
+def session(query: Query) -> SessionView:
+    ledger = query.store.ledger
+    name = query.session()
+    found = ledger.summaries(name)
     if not found:
         raise UserError("no session yet")
-    overview, rows = found[0].overview, ledger.slices(name, _Slice)
-    steps = [
-        (number, row)
-        for number, row in rows
-        if row.kind == "step" and row.status in ("ok", "aborted") and row.sent_tokens
-    ]
-    budget = budget_in_force(rules.budget, ledger.accounts.overrides())
-    current = next((row for _, row in reversed(rows) if row.kind == "step" and row.sent_tokens), None)
-    return totals.session_record(overview) | {
-        "subagents": [totals.session_record(each) for each in ledger.overviews(overview.root) if each.parent == name],
-        "context": current
-        and {
-            "received_tokens": current.received_tokens,
-            "sent_tokens": current.sent_tokens,
-            "room": current.room,
-            "parts": current.parts,
-            "warn": budget.warn_threshold,
-            "alert": budget.alert_threshold,
-            "level": context_level(current.received_tokens, current.room, budget),
-        },
-        "chart": {
-            "ids": [number for number, _ in steps],
-            "labels": [f"{row.turn}.{row.step}" for _, row in steps],
-            "parts": {part: [row.parts[part] for _, row in steps] for part in PARTS},
-            "received": [row.received_tokens for _, row in steps],
-            "misses": [at for at, (_, row) in enumerate(steps) if row.cache_miss and row.cache_miss.tokens],
-        },
-        "count": len(rows),
-        "page_size": PAGE_SIZE,
-        "rows": [step(ledger, number) for number, _ in rows[::-1][offset : offset + PAGE_SIZE]],
-    }
+    overview = found[0].overview
+    record = session_record(overview)
+    record.subagents = [session_record(each) for each in ledger.overviews(overview.root) if each.parent == name]
+    rows = ledger.slices(name, _Slice)
+    steps = [(number, row) for number, row in rows if row.kind == "step" and row.sent_tokens]
+    offset = query.number("offset")
+    return SessionView(
+        context=next((_context(query, row) for _, row in reversed(steps)), None),
+        chart=_chart([(number, row) for number, row in steps if row.status in ("ok", "aborted")]),
+        count=len(rows),
+        page_size=PAGE_SIZE,
+        rows=list(filter(None, (ledger.row(number) for number, _ in rows[::-1][offset : offset + PAGE_SIZE]))),
+        **asdict(record),
+    )
 
 
-def step(ledger: Ledger, number: int) -> Row:
-    if (row := ledger.row(number)) is None:
-        raise UserError(f"no row {number}")
+def _context(query: Query, row: _Slice) -> Context:
+    budget = budget_in_force(query.rules.budget, query.store.budgets.overrides())
+    level = context_level(row.received_tokens, row.room, budget)
+    thresholds = (budget.warn_threshold, budget.alert_threshold)
+    return Context(row.received_tokens, row.sent_tokens, row.room, row.parts, *thresholds, level)
+
+
+def _chart(steps: list[tuple[int, _Slice]]) -> Chart:
+    return Chart(
+        ids=[number for number, _ in steps],
+        labels=[f"{row.turn}.{row.step}" for _, row in steps],
+        parts={part: [row.parts[part] for _, row in steps] for part in PARTS},
+        received=[row.received_tokens for _, row in steps],
+        misses=[at for at, (_, row) in enumerate(steps) if row.cache_miss and row.cache_miss.tokens],
+    )
+
+
+def step(query: Query) -> Row:
+    row = query.store.ledger.row(query.number("id"))
+    if row is None:
+        raise UserError(f"no row {query.number('id')}")
     return row
 
 
-def tools(ledger: Ledger) -> Record:
-    found = list(from_ledger(ledger))
+def tools(query: Query) -> ToolsView:
+    found = list(from_ledger(query.store.ledger))
     records = usage.tools(found)
-    return {"tools": records, "sources": usage.by_source(records), "skills": usage.skills(found)}
+    return ToolsView(records, usage.by_source(records), usage.skills(found))
 
 
-def budget_report(ledger: Ledger, rules: Rules) -> limits.LimitsReport:
-    return limits.report(rules, ledger.accounts.overrides())
+def session_audit(query: Query) -> audit.Audit | None:
+    return next(map(audit.audit, from_ledger(query.store.ledger, query.session(), with_rows=True)), None)
 
 
-def budget(ledger: Ledger, rules: Rules) -> Record:
-    found = budget_report(ledger, rules)
+def budget(query: Query) -> dict[str, object]:
+    """The report, with each key's value also at the top, where scripts look for it."""
+    found = _limits(query)
     return {each.key: each.value for each in found.settings} | asdict(found)
+
+
+def revision(query: Query) -> list[object]:
+    """Changes whenever a view would, so that the page can poll cheaply."""
+    return [query.store.ledger.last_id(), query.store.ledger.alerts(1), query.store.budgets.overrides()]
+
+
+def _limits(query: Query) -> limits.LimitsReport:
+    return limits.report(query.rules, query.store.budgets.overrides())
+
+
+VIEWS: dict[str, Callable[[Query], object]] = {
+    "revision": revision,
+    "sessions": sessions,
+    "session": session,
+    "step": step,
+    "tools": tools,
+    "skills": lambda query: usage.skills(from_ledger(query.store.ledger)),
+    "ab": lambda query: ab.compare(families(query.store.ledger.overviews())),
+    "audit": session_audit,
+    "sweep": lambda query: waste.sweep(from_ledger(query.store.ledger)),
+    "alerts": lambda query: query.store.ledger.alerts(),
+    "budget": budget,
+    "overflow": budget,
+}

@@ -1,5 +1,5 @@
 // Building blocks. Text only ever enters the page as text nodes, so nothing from traffic can become markup.
-import { t } from "./words.js";
+import { language, t } from "./words.js";
 
 export function h(tag, properties, ...children) {
   const [name, ...classes] = tag.split(".");
@@ -34,7 +34,9 @@ export function pager({ count, page_size: size }, offset, path) {
 }
 
 export async function api(name, form) {
-  const response = await fetch(`api/${name}`, form && { method: "POST", body: JSON.stringify(form) });
+  const address = new URL(`api/${name}`, location.href);
+  address.searchParams.set("lang", language());
+  const response = await fetch(address, form && { method: "POST", body: JSON.stringify(form) });
   const body = await response.json();
   if (!response.ok) throw new RangeError(body.error);
   return body;

@@ -1,5 +1,5 @@
 // Texts are keyed by their English. {0} and {1} stand for values.
-import { CHINESE, CHINESE_PATTERNS } from "./zh.js";
+import { CHINESE } from "./zh.js";
 
 const ENGLISH = {
   toolset: "G1 tool list",
@@ -19,9 +19,5 @@ export const language = () => localStorage.language ?? (navigator.language.start
 
 export function t(text, ...values) {
   const words = language() === "zh" ? CHINESE : ENGLISH;
-  if (language() === "zh" && !Object.hasOwn(words, text)) {
-    const found = CHINESE_PATTERNS.find(([pattern]) => pattern.test(text));
-    if (found) return text.replace(...found);
-  }
   return (Object.hasOwn(words, text) ? words[text] : text).replace(/\{(\d)\}/g, (_, at) => values[at]);
 }

@@ -52,7 +52,7 @@ function savingsTable(row, gates) {
 }
 
 function blocksTable(blocks) {
-  const verdict = (note) => [tag(note.changed ? t(note.gate) : t("left whole"), note.changed ? "good" : ""), t(note.reason), note.file && h("small", null, note.file)];
+  const verdict = (note) => [tag(note.changed ? t(note.gate) : t("left whole"), note.changed ? "good" : ""), note.reason, note.file && h("small", null, note.file)];
   return table(
     [
       [t("Block"), (note) => [note.tool || t(PARTS[note.part][0]), h("small", null, note.path)], "text.wrap"],

@@ -1,0 +1,1 @@
+"""DeepSeek Harness: its wording and tools, its session logs, and its settings."""

@@ -1,0 +1,136 @@
+"""Find DSH's logs, and read one as a header and a stream of events."""
+
+import io
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path
+from typing import IO, Any
+
+import zstandard
+from msgspec import Raw, Struct
+
+from dsh_budget.agents.dsh.home import dsh_home
+from dsh_budget.errors import UserError
+from dsh_budget.wire import jsonio
+
+FORMATS = (0, 3, 4)
+
+_NAME = re.compile(r"(.*?)(?:\.v(\d+))?\.jsonl(\.zstd?)?", re.IGNORECASE)
+_MAX_LINE = 100_000_000
+
+
+class Event(Struct, rename="camel"):
+    """One line. The first is the header, which alone has the fields from `version` on."""
+
+    type: str
+    seq: int = -1
+    time: float = 0
+    data: Raw = Raw(b"{}")
+    surface_op: Any = None
+    version: Any = None
+    id: Any = ""
+    cwd: str = ""
+    created_at: float = 0
+    parent_session: str | None = None
+    origin: str | None = None
+    seed_length: int | None = None
+    is_seeded: bool = False
+
+
+def find_logs(paths: list[Path]) -> list[Path]:
+    """The logs at these paths, or in DSH's home, with one copy of each session."""
+    copies: defaultdict[object, list[Path]] = defaultdict(list)
+    seen: set[Path] = set()
+    for path in [each.expanduser() for each in paths] or [dsh_home() / "sessions"]:
+        if not path.exists():
+            hint = "; give the path of a DSH log, or set DSH_HOME" * (not paths)
+            raise UserError(f"{path} does not exist{hint}")
+        for file in _logs_in(path):
+            if file.resolve() not in seen:
+                seen.add(file.resolve())
+                copies[_identity(file, named=file == path)].append(file)
+    return list(map(_most_complete, copies.values()))
+
+
+def _logs_in(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    files = sorted(file for file in path.rglob("*") if _NAME.fullmatch(file.name) and file.is_file())
+    if not files:
+        raise UserError(f"{path} holds no DSH log (*.jsonl or *.jsonl.zstd)")
+    return files
+
+
+def _identity(file: Path, named: bool) -> object:
+    """Files that the user names one by one are kept apart, unless only their format or compression differs."""
+    try:
+        header = next(read_events(file))
+    except UserError:
+        return file
+    if not named:
+        return str(header.id), header.created_at
+    return str(header.id), header.created_at, file.parent, _NAME.sub(r"\1", file.name)
+
+
+def _most_complete(copies: list[Path]) -> Path:
+    if len(copies) == 1:
+        return copies[0]
+    return max(copies, key=_completeness)
+
+
+def _completeness(file: Path) -> tuple[int, int]:
+    """DSH leaves the old file behind when it migrates a log, and a copy may predate the session's end."""
+    try:
+        events = read_events(file)
+        return next(events).version, sum(1 for _ in events)
+    except UserError:
+        return -1, 0
+
+
+def read_events(path: Path) -> Iterator[Event]:
+    """The header, then every event. A last line that a live writer has not finished is left out."""
+    try:
+        with path.open("rb") as file:
+            events = _events(_text(file))
+            header = next(events, None)
+            if header is None or header.type != "session":
+                raise UserError("not a DSH session log: it does not start with a session header")
+            if header.version not in FORMATS:
+                raise UserError(f"unknown log format {header.version!r}; formats 0, 3 and 4 can be read")
+            yield header
+            yield from events
+    except (OSError, zstandard.ZstdError) as error:
+        raise UserError(f"cannot be read: {getattr(error, 'strerror', error)}") from None
+
+
+def session_id(path: Path) -> str:
+    try:
+        return str(next(read_events(path)).id)
+    except UserError:
+        return ""
+
+
+def _text(file: io.BufferedReader) -> IO[str]:
+    if file.peek(4).startswith(zstandard.FRAME_HEADER):
+        file = io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True))
+    return io.TextIOWrapper(file, json.detect_encoding(file.peek(4)), errors="replace")
+
+
+def _events(text: IO[str]) -> Iterator[Event]:
+    for number in count(1):
+        line = text.readline(_MAX_LINE)
+        if not line:
+            return
+        if len(line) == _MAX_LINE:
+            raise UserError(f"line {number} is over the limit of 100 MB")
+        if not line.isspace():
+            try:
+                yield jsonio.decode(line.encode(), Event)
+            except jsonio.Unparsable:
+                if number == 1:
+                    return
+                if line.endswith("}\n") or text.read(1000).strip():
+                    raise UserError(f"line {number} is not a DSH event") from None

@@ -1,0 +1,139 @@
+"""Which base URLs DSH will use, and which layer of its configuration says so."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from dsh_budget.agents.dsh.home import dsh_home
+from dsh_budget.agents.dsh.settings import patch_file
+from dsh_budget.config.addresses import OFFICIAL, is_loopback
+from dsh_budget.errors import UserError
+
+PATCH_NAME = "cordis.patch.yml"
+BACKUP_SUFFIX = ".before-dsh-budget"
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    name: str
+    row: str
+    variable: str
+    default: str
+
+
+CHAT = Endpoint("chat", "llm-deepseek", "DEEPSEEK_BASE_URL", f"{OFFICIAL}/anthropic")
+SEARCH = Endpoint("search", "web-search-deepseek", "DEEPSEEK_SEARCH_BASE_URL", f"{OFFICIAL}/anthropic/v1")
+
+
+@dataclass(frozen=True)
+class Setting:
+    endpoint: Endpoint
+    url: str
+    layer: str
+    saved: bool  # in a file, where it outranks the environment
+
+    @property
+    def host(self) -> str:
+        with suppress(ValueError):
+            return urlsplit(self.url).hostname or ""
+        return ""
+
+    @property
+    def shown(self) -> str:
+        """Without any password or query."""
+        scheme, separator, rest = self.url.partition("?")[0].partition("://")
+        return scheme + separator + rest.rpartition("@")[2]
+
+
+def patch_path(profile: str | None) -> Path:
+    if profile:
+        return dsh_home() / "profiles" / profile / PATCH_NAME
+    return dsh_home() / PATCH_NAME
+
+
+def backup_of(patch: Path) -> Path:
+    return patch.with_name(patch.name + BACKUP_SUFFIX)
+
+
+def profiles() -> list[str]:
+    return sorted(path.parent.name for path in dsh_home().glob(f"profiles/*/{PATCH_NAME}"))
+
+
+def effective(
+    endpoint: Endpoint, profile: str | None, patches: tuple[Path, ...] = (), unconnected: bool = False
+) -> Setting:
+    """`unconnected` gives the setting as it was before `connect`."""
+    for path, config in _configs(endpoint, profile, patches, unconnected):
+        # A layer's `config` replaces those below it, with or without a base URL of its own.
+        if config.get("baseURL"):
+            return Setting(endpoint, str(config["baseURL"]), str(path), True)
+        if path.name != "settings.yaml":
+            break
+    if url := os.environ.get(endpoint.variable):
+        return Setting(endpoint, url, f"the {endpoint.variable} variable", False)
+    return Setting(endpoint, endpoint.default, "DSH's default", False)
+
+
+def for_command(endpoint: Endpoint, command: list[str]) -> Setting:
+    """As far as a command line tells. For a script that starts DSH, any profile's saved URL is worth a warning."""
+    words = [piece for word in command[1:] for piece in word.split("=", int(word.startswith("--")))]
+    given = (Path(value) for option, value in pairwise(words) if option == "--patch")
+    patches = tuple(filter(Path.is_file, given))  # reading a pipe would empty it
+    named = next((value for option, value in pairwise(words) if option == "--profile"), None)
+    candidates = [*profiles(), None]
+    if named or Path(command[0]).stem == "dsh":
+        candidates = [named or next(iter(words), None)]
+    found = []
+    for profile in candidates:
+        with suppress(UserError):  # DSH will say what is wrong with its own file
+            found.append(effective(endpoint, profile, patches))
+    return max(found, key=lambda each: each.saved, default=Setting(endpoint, endpoint.default, "DSH's default", False))
+
+
+def displaced_urls() -> tuple[str | None, str | None]:
+    """Where DSH's chat and search would go without us, if that is not DeepSeek's own API."""
+    return _displaced(CHAT), _displaced(SEARCH)
+
+
+def _displaced(endpoint: Endpoint) -> str | None:
+    connected = [each for each in [*profiles(), None] if backup_of(patch_path(each)).exists()]
+    if None in connected:
+        connected = [*profiles(), None]
+    for profile in connected:
+        setting = effective(endpoint, profile, unconnected=True)
+        if setting.saved:
+            return setting.url
+    variable = Setting(endpoint, os.environ.get(endpoint.variable, ""), "", False)
+    if is_loopback(variable.host):  # in the shell that starts `serve`, that is meant to be ours
+        return None
+    return variable.url or None
+
+
+def is_signed_in() -> bool:
+    """Looks for the name of the account's record. The token itself is never parsed."""
+    with suppress(OSError):
+        return b"deepseek-account-platform/default" in (dsh_home() / ".credentials.yaml").read_bytes()
+    return False
+
+
+def _configs(
+    endpoint: Endpoint, profile: str | None, patches: tuple[Path, ...], unconnected: bool
+) -> Iterator[tuple[Path, dict[str, Any]]]:
+    """Highest layer first. Only older DSH leaves a settings.yaml in place, and there it beats the home patch."""
+    paths = [*reversed(patches), dsh_home() / "settings.yaml", patch_path(None), patch_path(profile)]
+    for path in dict.fromkeys(paths):
+        source = path
+        if unconnected and backup_of(path).exists():
+            source = backup_of(path)
+        document = patch_file.parse(source, patch_file.read(source))
+        if isinstance(document, dict):
+            document = [{"id": endpoint.row, "config": document.get(endpoint.row)}]
+        if isinstance(document, list):
+            row = patch_file.row_named(document, endpoint.row)
+            if isinstance(row.get("config"), dict):
+                yield path, row["config"]

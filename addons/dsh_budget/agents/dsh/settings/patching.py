@@ -1,0 +1,210 @@
+"""`connect` and `disconnect`: edit DSH's user patch, keeping everything else in it."""
+
+import time
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+from dsh_budget.agents.dsh.settings import layers
+from dsh_budget.agents.dsh.settings.layers import CHAT, SEARCH, Endpoint, Setting
+from dsh_budget.agents.dsh.settings.patch_file import (
+    comments_in,
+    config_of,
+    content_of,
+    describe_change,
+    dump,
+    parse_rows,
+    read,
+    row_named,
+    rows_in,
+    write,
+)
+from dsh_budget.config.addresses import SEARCH_PREFIX, is_loopback, port_option
+from dsh_budget.errors import UserError
+from dsh_budget.paths import DEFAULT_PORT, write_private
+
+_SHIPPED_CONFIG: dict[Endpoint, dict[str, str]] = {CHAT: {}, SEARCH: {"apiKeyEnv": "DEEPSEEK_API_KEY"}}
+
+
+def connect(url: str, profile: str | None, dry_run: bool) -> str:
+    path = layers.patch_path(profile)
+    if profile and not path.parent.is_dir():
+        raise UserError(f"DSH has no profile {profile!r} yet ({path.parent}); start it once, or leave --profile out")
+    before = read(path)
+    connected = _is_connected(path, before)
+    after = _connected(path, before, url, profile, connected)
+    lines = [describe_change(path, before, after, dry_run)]
+    if after == before:
+        lines = [f"{path} already points DSH at {url}."]
+    if dry_run:
+        return lines[0]
+    if after != before:
+        if not connected:
+            write_private(layers.backup_of(path), before.encode())
+            write_private(_as_connected(path), after.encode())
+        write(path, after)
+    if before and not connected:
+        lines.append(f"The earlier file is kept as {layers.backup_of(path).name}.")
+    lines.append(
+        f"DSH now needs `dsh-budget serve{port_option(url)}` running; without it, every call fails. "
+        "To undo: dsh-budget disconnect"
+    )
+    return "\n".join(lines + _caveats(url, profile))
+
+
+def disconnect(profile: str | None, dry_run: bool) -> str:
+    reports = [_disconnect(layers.patch_path(each), dry_run) for each in _profiles_meant(profile)]
+    return "\n".join(filter(None, reports)) or "DSH is not connected to dsh-budget; nothing changed."
+
+
+def shadowed_keys(endpoint: Endpoint) -> list[str]:
+    """Keys that a profile sets and that the home patch overrides, as it does once a copied key has been edited."""
+    home = config_of(row_named(rows_in(layers.patch_path(None)), endpoint.row))
+    below = (each for config in _profile_configs(endpoint) for each in _without_url(config).items())
+    return sorted({str(key) for key, value in below if home and content_of(value) != content_of(home.get(key))})
+
+
+def _profiles_meant(profile: str | None) -> list[str | None]:
+    if profile:
+        return [profile]
+    return [None, *layers.profiles()]
+
+
+def _disconnect(path: Path, dry_run: bool) -> str:
+    before = read(path)
+    if not _is_connected(path, before):
+        return ""
+    backup = layers.backup_of(path)
+    original = read(backup)
+    rows = parse_rows(path, before)
+    earlier = parse_rows(backup, original)
+    for endpoint in (CHAT, SEARCH):
+        _take_out(rows, endpoint, row_named(earlier, endpoint.row), rows_in(_as_connected(path)))
+    same_content = content_of(rows) == content_of(earlier) and comments_in(before) == comments_in(original)
+    edited = not same_content and before != read(_as_connected(path))
+    after = original
+    if edited:
+        after = dump(rows, before)
+    lines = [describe_change(path, before, after, dry_run)]
+    if dry_run:
+        return lines[0]
+    if edited:
+        kept = path.with_name(f"{path.name}.{time.strftime('%Y%m%d-%H%M%S')}.bak")
+        write_private(kept, before.encode())
+        lines.append(f"Your edits since `connect` are kept, and the file as it was just now is {kept.name}.")
+    if after:
+        write(path, after)
+    else:
+        path.unlink()
+    backup.unlink(missing_ok=True)
+    _as_connected(path).unlink(missing_ok=True)
+    return "\n".join([*lines, "DSH no longer needs the proxy."])
+
+
+def _take_out(rows: Any, endpoint: Endpoint, was: Any, written: Any) -> None:
+    """Remove from one row what `connect` put there."""
+    row = row_named(rows, endpoint.row)
+    if not _points_at_loopback(row, endpoint):
+        return
+    if "baseURL" in config_of(was):
+        row["config"]["baseURL"] = was["config"]["baseURL"]
+    else:
+        del row["config"]["baseURL"]
+    copied_in = _without_url(config_of(row_named(written, endpoint.row)) or _SHIPPED_CONFIG[endpoint])
+    if "config" not in was and content_of(row["config"]) == content_of(copied_in):
+        del row["config"]
+        if not was and list(row) == ["id"]:
+            rows.remove(row)
+
+
+def _as_connected(path: Path) -> Path:
+    """A copy of what `connect` wrote, by which `disconnect` tells the keys that it copied in from the user's own."""
+    return path.with_name(path.name + ".as-connected")
+
+
+def _connected(path: Path, text: str, url: str, profile: str | None, connected: bool) -> str:
+    rows = parse_rows(path, text)
+    unchanged = content_of(rows)
+    addresses = {CHAT: url, SEARCH: f"{url}/v1"}
+    searches = (layers.effective(SEARCH, each, unconnected=connected) for each in _profiles_meant(profile))
+    if any(each.saved for each in searches) and (not connected or layers.backup_of(path).exists()):
+        addresses[SEARCH] = f"{url}/{SEARCH_PREFIX}/v1"
+    for endpoint, address in addresses.items():
+        row = row_named(rows, endpoint.row)
+        if not row:
+            row = {"id": endpoint.row}
+            rows.append(row)
+        if row.get("config") is None:
+            row["config"] = _inherited(endpoint, profile)
+        if not isinstance(row["config"], dict):
+            problem = f"the config of {endpoint.row} is computed; add `baseURL: {address}` to it yourself"
+            raise UserError(f"{path}: {problem}")
+        has_prefix = connected and endpoint is CHAT and str(row["config"].get("baseURL")).startswith(url + "/")
+        if not has_prefix:
+            row["config"] = row["config"].copy()  # it may be an alias of another row's
+            row["config"]["baseURL"] = address
+    if content_of(rows) == unchanged:
+        return text
+    return dump(rows, text)
+
+
+def _inherited(endpoint: Endpoint, profile: str | None) -> Any:
+    """The keys that our `config` would otherwise wipe out, because it replaces those of the layers below."""
+    below = []
+    if not profile:
+        below = _profile_configs(endpoint)
+    if len({content_of(_without_url(config)) for config in below}) > 1:
+        raise UserError(
+            f"DSH's profiles configure {endpoint.row} differently, and one home patch would override them all. "
+            "Connect each: dsh-budget connect --profile NAME"
+        )
+    return deepcopy(next(iter(below), _SHIPPED_CONFIG[endpoint]))
+
+
+def _profile_configs(endpoint: Endpoint) -> list[Any]:
+    rows = (row_named(rows_in(layers.patch_path(each)), endpoint.row) for each in layers.profiles())
+    return list(filter(None, map(config_of, rows)))
+
+
+def _caveats(url: str, profile: str | None) -> list[str]:
+    found = [layers.effective(endpoint, profile) for endpoint in (CHAT, SEARCH)]
+    lines = [
+        f"Warning: {each.layer} outranks this file and sends {each.endpoint.name} to {each.shown}."
+        for each in found
+        if not each.url.startswith(url)
+    ]
+    earlier = layers.displaced_urls()[0]
+    if earlier and not earlier.startswith("http"):
+        lines.append("DSH computed its base URL before, so `serve` needs that address as --upstream.")
+    elif earlier:
+        shown = Setting(CHAT, earlier, "", True).shown
+        lines.append(f"DSH used {shown} before; `serve` sends calls on to it unless you give --upstream.")
+    if layers.is_signed_in():
+        lines.append(
+            "Warning: calls made with DSH's account sign-in still bypass the proxy; only `dsh-budget "
+            "run --intercept` sees those."
+        )
+    return lines
+
+
+def _is_connected(path: Path, text: str) -> bool:
+    rows = parse_rows(path, text)
+    backup = layers.backup_of(path)
+    for endpoint in (CHAT, SEARCH):
+        row = row_named(rows, endpoint.row)
+        if not _points_at_loopback(row, endpoint):
+            continue
+        url = row["config"]["baseURL"]
+        if backup.exists() and url != config_of(row_named(rows_in(backup), endpoint.row)).get("baseURL"):
+            return True
+        if not backup.exists() and str(url).startswith(f"http://127.0.0.1:{DEFAULT_PORT}"):  # from our patch file
+            return True
+    return False
+
+
+def _points_at_loopback(row: Any, endpoint: Endpoint) -> bool:
+    return is_loopback(Setting(endpoint, str(config_of(row).get("baseURL", "")), "", True).host)
+
+
+def _without_url(config: Any) -> dict[str, Any]:
+    return {key: value for key, value in config.items() if key != "baseURL"}

@@ -1,0 +1,1 @@
+"""Tokens and money: the tokenizer, the chat templates, the model of the cache, and prices."""

@@ -1,1 +1,0 @@
-"""DSH's own configuration: reading where it will send calls, and changing that on request."""

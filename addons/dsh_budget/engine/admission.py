@@ -1,0 +1,133 @@
+"""Hold an attempt against the limits, and reserve its prompt, before it is sent."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from dsh_budget.config.limits import LimitsInForce
+from dsh_budget.config.schema import Rules
+from dsh_budget.counting.prices import price_at
+from dsh_budget.engine.budget import Scope, charge_for
+from dsh_budget.engine.step import Caution
+from dsh_budget.phrases import SILENCE, Notice
+from dsh_budget.reports.balances import Balance
+from dsh_budget.store.interface import Budgets
+from dsh_budget.store.posting import Charge, Posting, Tallies
+from dsh_budget.store.row import Row
+from dsh_budget.wire.reply import Usage
+
+# Without these calls a client could neither name a session nor shrink it, so this many in a row may pass a limit.
+_EXEMPT_CALLS = {"title": 1, "compaction": 2}
+BLIND = Caution("deny", Notice.DENIED_BLIND())
+
+
+@dataclass(frozen=True)
+class Claim:
+    """An attempt, as far as money goes."""
+
+    attempt: str
+    scope: Scope
+    rules: Rules
+    in_force: LimitsInForce
+    exemption: Charge = field(default_factory=dict)
+
+    def posting(self, row: Row) -> Posting:
+        charge = charge_for(row, self.scope, self.rules)
+        if charge:
+            charge |= self.exemption
+        return Posting(self.attempt, row, charge)
+
+    @property
+    def caps(self) -> Charge:
+        return self.scope.caps(self.in_force.limits)
+
+    def balances(self, tallies: Tallies | None, asked: Charge) -> list[Balance]:
+        """Empty if the tallies could not be read."""
+        if tallies is None:
+            return []
+        return [
+            Balance(limit, tallies.spent[name], tallies.reserved.get(name, 0), asked.get(name, 0))
+            for limit, name in zip(self.in_force.limits, self.caps, strict=True)
+        ]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    refusal: Caution | None = None
+    warnings: tuple[Caution, ...] = ()
+    exemption: Charge = field(default_factory=dict)
+
+
+def admit(budgets: Budgets, claim: Claim, row: Row, likely_cached: int) -> Verdict:
+    """Unless it is refused, the attempt is now on record as under way, with this provisional row."""
+    if not claim.in_force.denies:
+        budgets.reserve(claim.posting(row), {})
+        return Verdict(warnings=_warnings(budgets, claim, row, likely_cached))
+    refusal = _reserve(budgets, claim, row)
+    if refusal and (exemption := _reserve_as_exempt(budgets, claim, row)):
+        return Verdict(exemption=exemption)
+    return Verdict(refusal)
+
+
+def _reserve(budgets: Budgets, claim: Claim, row: Row) -> Caution | None:
+    if claim.in_force.unknown:
+        return BLIND
+    for limit in claim.in_force.limits:
+        if limit.key != "perDayCost" and not claim.scope.certain:
+            return BLIND
+        if limit.currency and row.model and not price_at(claim.rules, row.model, row.time.timestamp(), limit.currency):
+            return Caution("deny", Notice.DENIED_UNPRICED(model=row.model, currency=limit.currency), limit.key)
+    posting = claim.posting(row)
+    reservation = budgets.reserve(posting, claim.caps)
+    if reservation.granted:
+        return None
+    for balance in claim.balances(reservation.tallies, posting.charge):
+        if balance.over:
+            return _denial(balance, budgets.open_day(row.time).end)
+    return BLIND
+
+
+def _reserve_as_exempt(budgets: Budgets, claim: Claim, row: Row) -> Charge:
+    scope = claim.scope
+    if row.kind not in _EXEMPT_CALLS or not scope.certain:
+        return {}
+    tallies = budgets.tallies([scope.steps_tally])
+    if tallies is None:
+        return {}
+    tally = scope.exempt_tally(row.kind, tallies.spent[scope.steps_tally])
+    posting = claim.posting(row)
+    posting.charge[tally] = 1
+    if not budgets.reserve(posting, {tally: _EXEMPT_CALLS[row.kind]}).granted:
+        return {}
+    return {tally: 1}
+
+
+def _warnings(budgets: Budgets, claim: Claim, row: Row, cached: int) -> tuple[Caution, ...]:
+    """Nothing hangs on a warning, so it goes by the likely cost, with the known prefix cached."""
+    tallies = claim.in_force.limits and budgets.tallies(claim.caps)
+    if not (tallies and row.estimated_usage):
+        return ()
+    likely = replace(row, estimated_usage=Usage(row.estimated_usage.input - cached, cached))
+    balances = claim.balances(Tallies(tallies.spent), claim.posting(likely).charge)
+    return tuple(
+        Caution("budget", Notice.OVER_BUDGET(balance=each.phrase()), each.limit.key) for each in balances if each.over
+    )
+
+
+def _denial(balance: Balance, day_end: float) -> Caution:
+    limit = balance.limit
+    renewals = {
+        "perTurn": Notice.RENEWED_BY_MESSAGE(),
+        "perDayCost": Notice.RENEWED_AT(time=f"{datetime.fromtimestamp(day_end):%Y-%m-%d %H:%M}"),
+    }
+    condition = SILENCE
+    if limit.currency:
+        condition = Notice.IF_UNCACHED()
+    otherwise = SILENCE
+    if not limit.overridden:
+        otherwise = Notice.OR_EDIT_RULES(key=limit.key)
+    text = Notice.DENIED(
+        balance=balance.phrase(condition), renewal=renewals.get(limit.key, SILENCE), key=limit.key, otherwise=otherwise
+    )
+    return Caution("deny", text, limit.key)

@@ -1,0 +1,164 @@
+"""G3 on line ranges: long runs of lines that stand whole in an earlier result become pointers to them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from dsh_budget.agents import shell
+from dsh_budget.agents.actions import READING, Listing, Role
+from dsh_budget.config.rulebook import path_key
+from dsh_budget.config.schema import Gates
+from dsh_budget.gates.decision import Decision
+from dsh_budget.gates.gate import Context, Gate
+from dsh_budget.gates.pointers import brief, name_earlier, worth_it
+from dsh_budget.gates.view import Entry, View
+from dsh_budget.markers import OURS
+from dsh_budget.phrases import Reason
+
+_MIN_LINES = 5
+_MIN_CHARS = 240
+_SEED_LINES = 3
+# Bounds on the search, so that its time does not grow with the session.
+_MAX_LOOK_BACK = 200
+_MAX_SOURCES = 40
+_MAX_SOURCE_CHARS = 250_000
+_MAX_STARTS = 4
+
+
+@dataclass(frozen=True, slots=True)
+class _Text:
+    entry: Entry
+    shown: list[str]
+    plain: list[str | None]  # without a read's line numbers, which an edit shifts; None where a pointer stands
+    first: int  # the number of the first line
+    listing: Listing | None
+
+    def numbers(self, start: int, length: int) -> tuple[int, int]:
+        return self.first + start, self.first + start + length - 1
+
+
+@dataclass(frozen=True, slots=True)
+class _Run:
+    start: int
+    source: _Text
+    source_start: int
+    length: int
+
+
+class Ranges(Gate):
+    name = "ranges"
+
+    def is_on(self, settings: Gates) -> bool:
+        return settings.dedup.enabled and settings.dedup.ranges
+
+    def on_block(self, entry: Entry, context: Context) -> Decision | None:
+        if entry.block.kind != "result" or len(entry.block.text) < 2 * _MIN_CHARS:
+            return None
+        if entry.role in READING and not (entry.path and entry.tool in context.settings.dedup.tools):
+            return None
+        text = _text(entry)
+        runs = _runs(text, list(_sources(entry, context.view)))
+        if not runs:
+            return None
+        shortened = _shortened(text, runs, context.view)
+        if not worth_it(entry, shortened):
+            return Decision(self.name, Reason.LITTLE_REPEATED())
+        return Decision(
+            self.name,
+            Reason.LINES_REPEATED(count=sum(run.length for run in runs), total=len(text.shown)),
+            shortened,
+            needs=tuple(dict.fromkeys(run.source.entry.key for run in runs)),
+            hides=tuple(text.numbers(run.start, run.length) for run in runs),
+        )
+
+
+def _text(entry: Entry) -> _Text:
+    if entry.path and (listing := entry.agent.listing(entry.block.text)):
+        text = _Text(entry, listing.lines, list(listing.texts), listing.first, listing)
+    else:
+        lines = entry.block.text.split("\n")
+        text = _Text(entry, lines, list(lines), 1, None)
+    for start, end in entry.decision.hides:
+        text.plain[start - text.first : end - text.first + 1] = [None] * (end - start + 1)
+    return text
+
+
+def _sources(entry: Entry, view: View) -> Iterator[_Text]:
+    """Earlier reads of the same file, or results of the same tool; newest first."""
+    earlier = list(view.about(entry.subject)[-_MAX_LOOK_BACK:])
+    if entry.role in (Role.UNKNOWN, Role.SERVER):  # it may be a first read of another file
+        earlier = [each for each in earlier if each.action.essence == entry.action.essence]
+    if file := path_key(shell.file_read_by(entry.action.command)).removeprefix("."):
+        for subject in view.subjects():
+            if path_key(subject[1]).endswith(file):
+                earlier += view.about(subject)
+    room = _MAX_SOURCE_CHARS
+    usable = [each for each in reversed(earlier) if len(each.sent.text) >= _MIN_CHARS and each.citable]
+    for each in usable[:_MAX_SOURCES]:
+        if len(each.block.text) <= room:
+            room -= len(each.block.text)
+            yield _text(each)
+
+
+def _runs(text: _Text, sources: list[_Text]) -> list[_Run]:
+    starts = _starts(text, sources)
+    runs = []
+    at = 0
+    while starts and at < len(text.plain):
+        places = starts.get(tuple(text.plain[at : at + _SEED_LINES]), [])
+        matches = [_Run(at, source, start, _match_length(text, at, source, start)) for source, start in places]
+        best = max(matches, key=lambda run: run.length, default=None)
+        if best is None or best.length < _MIN_LINES:
+            at += 1
+            continue
+        # A run's first and last lines stay, as anchors; so does an exit status, which is always a last line.
+        inner = text.shown[at + 1 : at + best.length - 1]
+        if sum(map(len, inner)) >= _MIN_CHARS:
+            runs.append(_Run(at + 1, best.source, best.source_start + 1, len(inner)))
+        at += best.length
+    return runs
+
+
+def _starts(text: _Text, sources: list[_Text]) -> dict[tuple[str | None, ...], list[tuple[_Text, int]]]:
+    """The places where a run may start, by their first lines."""
+    wanted = set(text.plain)
+    starts: dict[tuple[str | None, ...], list[tuple[_Text, int]]] = {}
+    for source in sources:
+        if wanted.isdisjoint(source.plain):
+            continue
+        for at in [at for at, line in enumerate(source.plain) if line in wanted]:
+            places = starts.setdefault(tuple(source.plain[at : at + _SEED_LINES]), [])
+            if len(places) < _MAX_STARTS:
+                places.append((source, at))
+    return starts
+
+
+def _match_length(text: _Text, at: int, source: _Text, start: int) -> int:
+    limit = min(len(text.plain) - at, len(source.plain) - start)
+    length = 0
+    while length < limit and text.plain[at + length] == source.plain[start + length]:
+        length += 1
+    return length
+
+
+def _shortened(text: _Text, runs: list[_Run], view: View) -> str:
+    lines = []
+    position = 0
+    for run in runs:
+        lines += text.shown[position : run.start]
+        lines.append(_pointer(text, run, view))
+        position = run.start + run.length
+    lines += text.shown[position:]
+    if text.listing:
+        lines = [text.listing.header, *lines, text.listing.footer]
+    return "\n".join(lines)
+
+
+def _pointer(text: _Text, run: _Run, view: View) -> str:
+    source = run.source.entry
+    if not run.source.listing:
+        return f"{OURS} {run.length} lines, as between these two in {name_earlier(source, view)}]"
+    there = "lines {}-{}".format(*run.source.numbers(run.source_start, run.length))
+    if not text.listing:
+        return f"{OURS} {run.length} lines are the same as {there} in {name_earlier(source, view, brief(source, 60))}]"
+    here = "lines {}-{}".format(*text.numbers(run.start, run.length))
+    return f"{OURS} {here} are the same as {there} in {name_earlier(source, view, 'this file')}]"

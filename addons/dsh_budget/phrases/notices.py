@@ -1,0 +1,102 @@
+"""Rows' notes, refusals and alerts."""
+
+from dsh_budget.phrases.phrase import Wording
+
+
+class Notice(Wording):
+    VERBATIM = "{text}", "{text}"
+
+    CLIENT_LEFT = "the client hung up", "客户端断开了连接"
+    UPSTREAM_LEFT = "the upstream hung up", "上游断开了连接"
+    UNREACHABLE = "the upstream could not be reached", "无法连接上游"
+    STOPPED = "the proxy was stopped", "代理已停止"
+    DIED = "the proxy stopped before this call ended", "调用结束前代理已退出"
+    BAD_REPLY = "the reply was incomplete or held an error", "回复不完整或含有错误"
+    OVERSIZED = "the request was over the size limit of {megabytes} MB", "请求超过了 {megabytes} MB 的大小上限"
+    CANNOT_REACH = (
+        "dsh-budget could not reach {address} ({reason}). Check the network and --upstream.",
+        "dsh-budget 无法连接 {address}（{reason}）。请检查网络和 --upstream。",
+    )
+    CANNOT_TRUST = (
+        "dsh-budget could not reach {address} ({reason}). If your network has a CA of its own, pass it with --ca.",
+        "dsh-budget 无法连接 {address}（{reason}）。如果你的网络有自己的 CA，请用 --ca 指定。",
+    )
+
+    FAULT = "fault in dsh-budget ({place}); {effect}", "dsh-budget 出错（{place}）；{effect}"
+    UNPARSABLE = "the request could not be parsed ({problem}); {effect}", "无法解析请求（{problem}）；{effect}"
+    STORE_UNREADABLE = "cannot read the store ({problem}); {effect}", "无法读取存储（{problem}）；{effect}"
+    FORWARDED_AS_IS = "the request was forwarded as it came", "请求已原样转发"
+    NOT_COUNTED = "the prompt was not counted", "未能统计提示词"
+    NOT_ANSWERED = "the command was not answered", "未能回答该命令"
+    NOT_CHECKED = "the limits could not be checked", "未能检查上限"
+    NOT_READ = "the reply was not read", "未能读取回复"
+    GATE_SKIPPED = "the {gate} gate changed nothing at this step", "{gate} 闸门在这一步未做改动"
+    STORE_UNWRITABLE = (
+        "cannot write ({problem}); new results are sent whole, earlier decisions hold",
+        "无法写入（{problem}）；新的结果将完整发送，之前的决定不变",
+    )
+
+    # DSH sorts errors by their wording. These stay clear of its phrases for a spent quota and a full context, which
+    # would hide our message or start a compaction.
+    DENIED = (
+        "dsh-budget stopped this step: {balance}. {renewal}To raise the limit, run `dsh-budget limit {key}=N`"
+        "{otherwise}. No restart is needed.",
+        "dsh-budget 拦下了这一步：{balance}。{renewal}要提高上限，请运行 `dsh-budget limit {key}=N`"
+        "{otherwise}。无需重启。",
+    )
+    RENEWED_BY_MESSAGE = "Your next message starts a new allowance. ", "你的下一条消息会开始新的额度。"
+    RENEWED_AT = "The next day starts at {time}. ", "下一天从 {time} 开始。"
+    OR_EDIT_RULES = ", or set budget.{key} in the rules file", "，或在规则文件中设置 budget.{key}"
+    BALANCE = (
+        "{key} is {limit}; {spent} used so far{reserved}, and this step needs {asked} more{condition}",
+        "{key} 为 {limit}；已用 {spent}{reserved}，这一步还需要 {asked}{condition}",
+    )
+    RESERVED = ", {amount} reserved by calls under way", "，进行中的调用预留了 {amount}"
+    IF_UNCACHED = " if the cache misses", "（若未命中缓存）"
+    DENIED_UNPRICED = (
+        "dsh-budget stopped this step: a money limit is set, but {model!r} has no {currency} price. Add one under "
+        "`models:` in the rules file, or run `dsh-budget limit perSessionCost=0 perDayCost=0`. No restart is needed.",
+        "dsh-budget 拦下了这一步：设置了金额上限，但 {model!r} 没有 {currency} 价格。请在规则文件的 `models:` 下添加，"
+        "或运行 `dsh-budget limit perSessionCost=0 perDayCost=0`。无需重启。",
+    )
+    DENIED_BLIND = (
+        "dsh-budget stopped this step: it cannot read its limits or the spending so far, so it cannot tell whether "
+        "the step fits. `dsh-budget doctor` says why.",
+        "dsh-budget 拦下了这一步：无法读取上限或已用金额，因此无法判断是否超出。`dsh-budget doctor` 会说明原因。",
+    )
+    OVER_BUDGET = "over budget: {balance}", "已超出预算：{balance}"
+
+    CONTEXT = (
+        "context passed {level:.0%} of its room: {tokens:,} of {room:,} tokens. DSH compacts at the end of it; "
+        "/compact at a good moment, or start a new session.",
+        "上下文已超过可用空间的 {level:.0%}：{tokens:,} / {room:,} token。用满时 DSH 会压缩；"
+        "可以择机 /compact，或新开会话。",
+    )
+    HIDDEN_CALL = "the model called {tool}, which was hidden; it still ran", "模型调用了已隐藏的 {tool}；它仍被执行"
+    DRIFT = (
+        "counted {counted:,} prompt tokens but {billed:,} were billed; savings are unverified",
+        "统计到 {counted:,} 个提示词 token，但计费为 {billed:,}；节省未经核实",
+    )
+    NO_PRICE = (
+        "{model} has no {currency} price; add one under `models:` in the rules",
+        "{model} 没有 {currency} 价格；请在规则的 `models:` 下添加",
+    )
+    CACHE_FELL = "cache hit rate fell to {rate}: {miss}", "缓存命中率降至 {rate}：{miss}"
+    MISS_BY_PROVIDER = (
+        "nothing in the prompt changed, so the provider dropped its cache; {tokens} tokens missed the cache{cost}",
+        "提示词没有变化，是服务方丢弃了缓存；{tokens} token 未命中缓存{cost}",
+    )
+    MISS_BY_CHANGE = (
+        "{who} changed the prompt ({where}); {tokens} tokens missed the cache{cost}",
+        "{who} 改动了提示词（{where}）；{tokens} token 未命中缓存{cost}",
+    )
+    COSTING = ", costing {amount} more", "，多花 {amount}"
+    MARKER_WRITTEN = (
+        "the model put a dsh-budget marker in a {tool} call; check that no file holds it in place of content",
+        "模型在 {tool} 调用中写入了 dsh-budget 的标记；请检查是否有文件把它当成了内容",
+    )
+    NO_TOOL_MATCHES = "toolset mode {mode}: no tool matches {names}", "工具集模式 {mode}：没有工具匹配 {names}"
+    NO_TOOL_LEFT = (
+        "toolset mode {mode} would leave no tool, so it is skipped",
+        "工具集模式 {mode} 不会留下任何工具，因此已跳过",
+    )

@@ -1,0 +1,92 @@
+"""Point a flow at its destination, or turn it away."""
+
+import base64
+from dataclasses import dataclass
+from urllib.parse import unquote
+
+from mitmproxy import connection, http
+
+from dsh_budget.config import addresses
+from dsh_budget.config.addresses import Upstream
+from dsh_budget.config.rulebook import Rulebook
+from dsh_budget.config.watching import WatchedRules
+from dsh_budget.proxy import internals
+from dsh_budget.wire.api import Api
+from dsh_budget.wire.endpoints import api_at
+
+
+@dataclass(frozen=True)
+class Route:
+    api: Api | None = None  # set for a call that may be billed
+    book: Rulebook | None = None
+    page: str = ""
+
+
+@dataclass(frozen=True)
+class Routes:
+    upstream: Upstream
+    search_upstream: Upstream | None = None
+    intercepted: frozenset[str] = frozenset()  # the hosts that `run --intercept` decrypts
+    reroute_intercepted: bool = False
+    page_only: bool = False
+
+    def route(self, flow: http.HTTPFlow, rules: WatchedRules) -> Route:
+        request = flow.request
+        if not internals.is_reverse(flow.client_conn.proxy_mode):
+            return self._route_intercepted(flow)
+        if not addresses.is_local_caller(request.host_header or "", request.headers.get("origin")):
+            return _refuse(flow)
+        path = request.path
+        upstream = self.upstream
+        first, _, rest = path.lstrip("/").partition("/")
+        book = rules.for_prefix(unquote(first))
+        if first == addresses.SEARCH_PREFIX and self.search_upstream:
+            upstream = self.search_upstream
+        if book or upstream is not self.upstream:
+            path = "/" + rest.lstrip("/")
+        if addresses.is_page(path):
+            return Route(page="/" + path.lstrip("/"))
+        if self.page_only:
+            return _refuse(flow)
+        _send_to(flow, upstream, upstream.target(path))
+        return Route(api_at(request.method, path), book)
+
+    def authorize_tunnel(self, flow: http.HTTPFlow) -> None:
+        proxy = addresses.outgoing_proxy("https") or addresses.outgoing_proxy("http")
+        if proxy and proxy.username:
+            secret = f"{unquote(proxy.username)}:{unquote(proxy.password or '')}".encode()
+            flow.request.headers["proxy-authorization"] = "Basic " + base64.b64encode(secret).decode()
+
+    def _route_intercepted(self, flow: http.HTTPFlow) -> Route:
+        request = flow.request
+        if request.scheme != "https" or (request.host in self.intercepted and addresses.is_page(request.path)):
+            return _refuse(flow)
+        if request.host not in self.intercepted:
+            return Route()
+        api = api_at(request.method, request.path)
+        if not self.reroute_intercepted:
+            _send_to(flow, Upstream("https", request.host, request.port, ""), request.path)
+        elif request.host == self.upstream.host and request.path.startswith(self.upstream.path + "/"):
+            _send_to(flow, self.upstream, request.path)
+        else:
+            _send_to(flow, self.upstream, self.upstream.target(request.path.removeprefix("/anthropic")))
+        return Route(api)
+
+
+def _send_to(flow: http.HTTPFlow, upstream: Upstream, path: str) -> None:
+    request = flow.request
+    request.scheme = upstream.scheme
+    request.data.port = upstream.port
+    request.host = upstream.host  # this also sets the Host header
+    request.path = path
+    via = None
+    if proxy := upstream.via:
+        via = (proxy.scheme, (proxy.hostname, proxy.port or addresses.DEFAULT_PORTS[proxy.scheme]))
+    if flow.server_conn.via != via:
+        flow.server_conn = connection.Server(address=flow.server_conn.address, via=via)  # type: ignore[arg-type]
+
+
+def _refuse(flow: http.HTTPFlow) -> Route:
+    text = "dsh-budget answers only to 127.0.0.1, and to no other site.\n"
+    flow.response = http.Response.make(403, text, {"content-type": "text/plain"})
+    return Route()
