@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass
+from functools import lru_cache
 
 import msgspec
 from msgspec import Struct
@@ -55,14 +56,22 @@ class LimitsInForce:
 
 
 def limits_in_force(rules: Rules, overrides: Overrides | None) -> LimitsInForce:
-    budget = budget_in_force(rules.budget, overrides or {})
-    if not rules.enabled:
-        return LimitsInForce(budget)
     if overrides is None:
-        return LimitsInForce(budget, unknown=True)
+        return LimitsInForce(rules.budget, unknown=rules.enabled)
+    return _limits_in_force(rules.budget, rules.currency, rules.enabled, tuple(overrides.items()))
+
+
+@lru_cache(maxsize=8)
+def _limits_in_force(
+    from_rules: Budget, currency: Currency, enabled: bool, stored: tuple[tuple[str, Override], ...]
+) -> LimitsInForce:
+    overrides = dict(stored)
+    budget = budget_in_force(from_rules, overrides)
+    if not enabled:
+        return LimitsInForce(budget)
     amounts = msgspec.to_builtins(budget)
     limits = tuple(
-        Limit(key, amounts[key], currency_of(key, rules.currency, overrides), key in overrides)
+        Limit(key, amounts[key], currency_of(key, currency, overrides), key in overrides)
         for key in TOKEN_LIMITS + MONEY_LIMITS
         if amounts[key]
     )

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -38,7 +39,7 @@ class Claim:
             charge |= self.exemption
         return Posting(self.attempt, row, charge)
 
-    @property
+    @cached_property
     def caps(self) -> Charge:
         return self.scope.caps(self.in_force.limits)
 
