@@ -144,7 +144,7 @@ def main(data):
             print(f"| {label} | {small[label]:.0f} | {large[label]:.0f} |")
         longest = max((data / "sessions").glob("*.jsonl"), key=lambda log: log.stat().st_size)
         print("\n| From logs | Seconds |\n|---|--:|")
-        for arguments in (["audit"], ["replay", "--rules", "lean"], ["replay", "--rules", "max"]):
+        for arguments in (["audit"], ["replay", "--rules", "lean"]):
             print(
                 f"| `{' '.join(arguments)}`, 438 steps | {timed(command(*arguments, longest), 3) / 1000:.2f} |",
                 flush=True,

@@ -1,61 +1,92 @@
-"""Simulated money and prompt tokens over the real DeepSeek sessions, as they were and with 95 MCP tools added.
+"""Simulated money, net of needs, over the real DeepSeek sessions in time order: as recorded, and with more tools.
 
-python -m benchmarks.savings DATA
+python -m benchmarks.savings DATA [PACK_OR_FILE...]
 """
 
 import json
 import sys
 from dataclasses import replace
-from datetime import UTC, datetime
 from pathlib import Path
 
+from msgspec.structs import replace as with_rules
+
+from dsh_budget.agents import DSH
 from dsh_budget.agents.dsh.logs.recording import Recording
-from dsh_budget.config.loading import load_pack
+from dsh_budget.config.loading import load_rules
+from dsh_budget.config.schema import Peak
 from dsh_budget.replay.comparison import replay_steps
+from dsh_budget.replay.earlier import calls_in
 from dsh_budget.reports.replays import CAVEAT, total_of
 from dsh_budget.wire.endpoints import CHAT
 
-PACKS = ("lean", "max")
-PEAK = datetime(2027, 1, 4, 2, tzinfo=UTC)  # one price for every step
+ADDED = {"as recorded": (), "GitHub and Blender from step 2": ("github", "blender")}
 
 
 def real_logs(data):
     return [*sorted(data.glob("deepseek-sessions/*.zstd")), *sorted(data.glob("sessions/dsh-*.jsonl"))]
 
 
-def mcp_tools(data):
+def at_todays_peak(source):
+    """The same rules, with one price for every day and hour."""
+    book = load_rules(source)
+    models = {name: with_rules(model, prices=model.prices[-1:]) for name, model in book.rules.models.items()}
+    return replace(book, rules=with_rules(book.rules, models=models, peak=Peak()))
+
+
+def mcp_tools(data, servers):
     return tuple(
-        CHAT.define(f"mcp__{file.stem}__{tool['name']}", tool["description"], tool["inputSchema"])
-        for file in sorted((data / "mcp-tools").glob("*.json"))
+        CHAT.define(f"mcp__{server}__{tool['name']}", tool["description"], tool["inputSchema"])
+        for server in servers
+        for file in data.glob(f"mcp-tools/{server}*.json")
         for tool in json.loads(file.read_text("utf-8"))
     )
 
 
-def with_tools(step, extra):
-    own = {tool.name for tool in step.tools}
-    tools = (*step.tools, *(tool for tool in extra if tool.name not in own))
-    return replace(step, time=PEAK, tools=tools)
+def with_tools(log, extra):
+    first, *later = Recording(log)
+    return [first, *(replace(step, tools=step.tools + extra) for step in later)]
 
 
-def main(data):
-    print("| Rules | Tools | Money | By session | Prompt tokens | Needed later |\n|---|---|--:|--:|--:|--:|")
-    for label, extra in (("as recorded", ()), ("95 MCP tools added", mcp_tools(data))):
-        records = []
-        for log in real_logs(data):
-            steps = (with_tools(step, extra) for step in Recording(log))
-            records += replay_steps(steps, log.stem, [load_pack(pack) for pack in PACKS])
-        for pack in PACKS:
-            mine = [each for each in records if each.rules == pack]
+def without_unused_servers(steps):
+    """What someone who knew the session beforehand would have unmounted."""
+    used = {"", *(DSH.server_of(call.name)[0] for step in steps for call in step.reply.calls.values())}
+    return [replace(s, tools=tuple(tool for tool in s.tools if DSH.server_of(tool.name)[0] in used)) for s in steps]
+
+
+def main(data, sources):
+    logs, books = real_logs(data), [at_todays_peak(each) for each in sources]
+    earlier = calls_in(logs)
+    gate_lines = []
+    print("| Tools | Rules | Money, net | By session | Sessions short of a tool |\n|---|---|--:|--:|--:|")
+    for label, servers in ADDED.items():
+        records, ideal = [], []
+        for log in logs:
+            steps, name = with_tools(log, mcp_tools(data, servers)), Recording(log).session
+            records += replay_steps(steps, name, books, earlier)
+            ideal += replay_steps(without_unused_servers(steps), name, [at_todays_peak("observe")])
+        for book in books:
+            mine = [each for each in records if each.rules == book.name]
             total = total_of(mine)
             before, after = total.cost_before, total.cost_after
             changes = [each.cost_after / each.cost_before - 1 for each in mine]
+            short = sum("toolset" in each.needed_later_by_gate for each in mine)
             print(
-                f"| `{pack}` | {label} | {after / before - 1:+.1%} (${before:.2f} to ${after:.2f}) "
-                f"| {min(changes):+.1%} to {max(changes):+.1%} | "
-                f"{total.sent_tokens / total.received_tokens - 1:+.1%} | {total.needed_later} |"
+                f"| {label} | `{book.name}` | {after / before - 1:+.1%} (${before:.2f} to ${after:.2f}) "
+                f"| {min(changes):+.1%} to {max(changes):+.1%} | {short} of {len(mine)} |"
             )
+            gate_lines += [
+                f"| {label} | `{book.name}` | `{gate}` | {saved / before:.2%} | {total.cuts.get(gate, 0)} "
+                f"| {total.needed_later_by_gate.get(gate, 0)} |"
+                for gate, saved in total.saved_cost.items()
+            ]
+        print(f"| {label} | unused servers left out | {total_of(ideal).cost_after / before - 1:+.1%} | | |")
+    print(
+        "\n| Tools | Rules | Gate | Net saving | Cuts | Needed later |\n|---|---|---|--:|--:|--:|",
+        *gate_lines,
+        sep="\n",
+    )
     print(f"\n{CAVEAT}")
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), sys.argv[2:] or ["lean"])

@@ -113,7 +113,7 @@ def proxies(folder, url, headroom, litellm):
         f"reverse:{url}",
     ]
     yield Target(BARE, [*bare, "-s", Path(__file__).with_name("only_stream.py")], folder)
-    for pack in ("observe", "lean", "max"):
+    for pack in ("observe", "lean"):
         rules = folder / f"{pack}-limited.yml"
         rules.write_text(json.dumps({"extends": pack, "budget": {"perDayCost": 100_000, "mode": "deny"}}))
         serve = [sys.executable, "-m", "dsh_budget", "serve", "--port", "{port}", "--upstream", url, "--rules", rules]

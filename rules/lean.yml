@@ -3,4 +3,3 @@ extends: observe
 toolset: {enabled: true}
 tail: {enabled: true}
 dedup: {enabled: true}
-noise: {enabled: true}

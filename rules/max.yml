@@ -1,4 +1,2 @@
-# lean, plus outlines of long reads and G4. No live model has judged these two.
+# Every gate that pays on real sessions, which today are those of lean.
 extends: lean
-outline: {enabled: true}
-age: {enabled: true}

@@ -177,3 +177,12 @@ def test_a_day_is_never_cut_short_by_a_proxy_in_another_zone(zone):
         ends.add((day.end, day.name))
     assert len({name for _, name in ends}) == len(ends) >= 5
     assert all(later[0] - earlier[0] >= 24 * 3600 for earlier, later in pairwise(sorted(ends)))
+
+
+def test_a_plugins_side_call_with_a_tool_of_its_own_does_not_renew_the_turn(bench):
+    bench, talk = bench(deny(perTurn=5000)), Talk()
+    bench.send(talk, usage=(4000, 0, 0))
+    side = Talk(session=talk.session, tools=["verdict"])
+    side.messages = []
+    assert bench.send(side.user("Classify this."))
+    assert not bench.send(talk.bash("ok"))

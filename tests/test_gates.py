@@ -1,4 +1,4 @@
-"""G2, G3, noise, outlines and G4, one behaviour at a time."""
+"""G2 and G3, one behaviour at a time."""
 
 import json
 import os
@@ -6,12 +6,11 @@ import stat
 
 import pytest
 
-from dsh_budget.gates.noise import ESCAPES
+from dsh_budget.gates.tail.excerpt import ESCAPES
 from tests.harness import assert_only_grows, pointer_file
 from tests.talk import Talk, output, read_result, source
 
 LONG = output(800)
-INSTRUCTIONS = "<system-reminder>\nInstructions from: AGENTS.md\n\n" + "Run the tests. " * 60
 
 
 @pytest.fixture(params=["messages", "chat"])
@@ -99,11 +98,6 @@ def test_a_result_is_never_made_longer(after, talk):
         ("pwsh", {"command": "Get-Content 'D:\\工作\\Spec Files\\a.txt'"}, LONG),
         ("bash", {"command": "cat schema.sql"}, LONG),
         ("mcp__docs__search", {}, LONG),
-        (
-            "bash",
-            {"command": "make"},
-            LONG + "\n(Omitted 9 bytes. Full formatted result stored at: /tmp/x.txt. Use read.)",
-        ),
     ],
     ids=lambda value: str(value)[:20],
 )
@@ -112,7 +106,7 @@ def test_what_lean_leaves_whole_however_often_it_comes(after, talk, tool, argume
     bench, send = after({"extends": "lean", "tail": exclusions})
     assert send(talk.call(tool, arguments, result)) == result
     assert bench.row.blocks[-1].reason.code != "no_gate"
-    assert tool == "read" or "stored at" in result or send(talk.call(tool, arguments, result)) == result
+    assert tool == "read" or send(talk.call(tool, arguments, result)) == result
 
 
 @pytest.mark.parametrize("path", ["/work/app/AGENTS.md", "/work/app/notes/design.txt"])
@@ -215,79 +209,6 @@ def test_repeated_shell_output_keeps_what_differs(after, talk):
     assert text.endswith("2 failed\n[exit code: 1]")
 
 
-def test_only_a_repeat_of_the_latest_injection_becomes_a_pointer(after, talk):
-    bench, _ = after()
-    for text in (INSTRUCTIONS, INSTRUCTIONS, INSTRUCTIONS + "New.", INSTRUCTIONS):
-        prompt = bench.send(talk.answer().user("More.").user(text)).prompt
-    assert prompt.count(INSTRUCTIONS) == 3
-    assert prompt.count("repeated the latest") == 1
-
-
-NOISY = (
-    "\x1b[1;32mBuilding\x1b[0m\n"
-    + "".join(f"{n}% done\r" for n in range(100))
-    + "100% done\n"
-    + "retrying the connection\n" * 40
-    + "end"
-)
-
-
-def test_terminal_noise_goes(after, talk):
-    text = after()[1](talk.bash(NOISY, "npm install 2>&1 | tail -n 50"))
-    assert (
-        text
-        == "Building\n100% done\nretrying the connection\n[dsh-budget: the line above appears 40 times in a row]\nend"
-    )
-
-
-@pytest.mark.parametrize(
-    "command", ["cat a.log", "cd x && sed -n 1,90p a", "git diff", "Get-Content a", "python -c 'print(open(0).read())'"]
-)
-def test_what_may_be_a_file_keeps_its_noise(after, talk, command):
-    assert after()[1](talk.bash(NOISY, command)) == NOISY
-
-
-def test_max_outlines_a_long_read_but_not_the_lines_asked_for(after, talk):
-    _, send = after("max")
-    text = send(talk.read("/a.py", lines := source(900)))
-    assert "lines 31-900 are NOT shown" in text
-    assert "881: def a_880(value):" in text
-    assert "offset" in text
-    assert send(talk.read("/a.py", lines[30:], 31, offset=31)) == read_result("/a.py", lines[30:], 31)
-
-
-def test_ageing_is_rare_paid_from_savings_and_takes_only_old_results(after, talk):
-    bench, _ = after("max")
-    requests, savings = [bench.send(talk.call("skill", {}, output(90, "skill")))], [0]
-    for step in range(150):
-        requests.append(bench.send(talk.bash(output(1500 if step < 3 else 60, f"s{step}"))))
-        savings.append(savings[-1] + bench.row.saved_cost)
-    batches = [row for row in bench.ledger.rows() if row.cache_miss]
-    assert 1 <= len(batches) <= 8
-    assert all(row.cache_miss.by == "age" and row.saved_cost < 0 for row in batches)
-    assert min(savings) >= 0
-    last = requests[-1].results
-    assert last[0] == output(90, "skill")
-    assert last[-6:] == [output(60, f"s{step}") for step in range(144, 150)]
-    assert pointer_file(last[10]).read_text("utf-8") == output(60, "s9")
-    bench.restart()
-    assert bench.send(talk).raw == requests[-1].raw
-
-
-def test_ageing_waits_while_nothing_is_saved_until_the_cache_is_lost_anyway(after, talk):
-    bench, _ = after({"age": {"enabled": True}})
-    assert_only_grows(
-        [
-            bench.send(talk.calls([("bash", {}, output(60, f"s{step}"), False)], thought="Hmm. " * 99))
-            for step in range(60)
-        ]
-    )
-    talk.system += " Changed."
-    assert "old result" in bench.send(talk).results[0]
-    assert bench.row.cache_miss.by == "client"
-    assert bench.row.saved_cost > 0
-
-
 def test_the_models_own_messages_and_unknown_fields_survive(after, talk):
     bench, _ = after("max")
     talk.calls([("write", {"content": "x" * 100_000}, "Created file", False)], thought="")
@@ -378,9 +299,9 @@ def test_parallel_reads_of_lines_behind_a_pointer_all_get_them(after, talk):
 @pytest.mark.parametrize(
     "arguments",
     [
-        {"command": "cd docs && cat spec/a.txt"},
-        {"command": "cat a.txt", "workdir": "docs/spec"},
-        {"command": "cat src/../docs/spec/a"},
+        {"command": "cd docs && cat spec/a.log"},
+        {"command": "cat a.log", "workdir": "docs/spec"},
+        {"command": "cat src/../docs/spec/a.log"},
     ],
 )
 def test_an_exclusion_holds_from_another_directory(after, talk, arguments):
@@ -390,38 +311,12 @@ def test_an_exclusion_holds_from_another_directory(after, talk, arguments):
     )
 
 
-def test_ageing_honours_an_exclusion_added_later_and_owns_its_miss_on_a_retry(after, talk):
-    bench, send = after("max")
-    send(talk.bash(output(9000)))
-    send(talk.bash(kept := output(60, "kept"), "cat notes.txt"))
-    for step in range(99):
-        if step == 7:
-            bench.edit({"extends": "max", "tail": {"excludePaths": ["notes.txt"]}})
-        bench.fail(talk.bash(output(60, f"s{step}")))
-        results = bench.send(talk).results
-        if bench.row.cache_miss:
-            break
-    assert bench.row.cache_miss.by == "age"
-    assert results[1] == kept
-    assert "old result" in results[2]
-
-
 def test_a_full_offload_folder_stops_only_offloading(after, talk):
     bench, send = after({"extends": "lean", "tail": {"maxMegabytes": 0}})
     whole = send(talk.read("/a.py", source(90)))
     long, repeat = bench.send(talk.calls([("bash", {}, LONG, False), ("read", {}, whole, False)])).results[1:]
     assert long == LONG
     assert len(repeat) < 500
-
-
-def test_a_forks_cached_history_is_not_aged_on_a_retry(after, talk):
-    bench, _ = after({"age": {"enabled": True}})
-    last = [
-        bench.send(talk.calls([("bash", {}, output(60, f"s{step}"), False)], thought="Hmm. " * 99))
-        for step in range(20)
-    ][-1]
-    bench.fail(fork := talk.fork("fork").answer().user("Again."))
-    assert bench.send(fork).prompt.startswith(last.prompt)
 
 
 def letters(number):
@@ -453,3 +348,70 @@ def test_head_and_tail_get_the_room_that_nothing_else_needs(after, talk, width):
     shown = after()[1](talk.bash("\n".join(lines))).split("\n")
     assert shown[:20] == lines[:20]
     assert shown[-10:] == lines[-10:]
+
+
+SOURCE = "\n".join(source(900))
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ("bash", {"command": "cat a.py"}),
+        ("bash", {"command": "cd src && sed -n 1,260p a.py 2>&1"}),
+        ("bash", {"command": "nl -ba a.py | sed -n '1,900p'; make > build.log"}),
+        ("bash", {"command": "for f in *.py; do cat $f; done"}),
+        ("bash", {"command": "git show HEAD~1:src/a.py"}),
+        ("bash", {"command": "cat package.json"}),
+        ("pwsh", {"command": "Get-Content -Path 'D:\\工作\\a.py' -Encoding UTF8 | Select-Object -First 900"}),
+        ("mcp__files__read_file", {"path": "a.py"}),
+    ],
+)
+def test_a_first_read_by_any_tool_is_whole(after, talk, tool, arguments):
+    _, send = after()
+    send(talk.bash(SOURCE, "cat other/a.py"))
+    assert send(talk.call(tool, arguments, SOURCE)) == SOURCE
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "cat build.log",
+        "tail -n 900 out.txt",
+        "cat data.json",
+        "make 2>&1 | tail -n 900",
+        "cat > a.py <<E\ncat b.py\nE\nmake",
+    ],
+)
+def test_a_printed_log_or_data_file_is_output(after, talk, command):
+    assert pointer_file(after()[1](talk.bash(LONG, command))).exists()
+
+
+def test_a_shell_read_is_a_repeat_of_any_read_of_that_file(after, talk):
+    _, send = after()
+    send(talk.read("/work/app/src/a.py", source(900)))
+    assert "same as lines 2-899" in send(talk.bash(SOURCE, "cd src && cat a.py"))
+
+
+def test_reading_a_file_whose_print_was_cut_is_a_fetch_back(after, talk):
+    bench, send = after({"tail": {"enabled": True, "reads": True}})
+    assert send(talk.bash(SOURCE, "cat a.py")) != SOURCE
+    assert send(talk.read("/work/app/a.py", source(900))) == read_result("/work/app/a.py", source(900))
+    assert bench.ledger.overviews()[0].totals.saved_cost["USD"] < 0
+
+
+@pytest.mark.parametrize("rules", ["observe", "lean"])
+def test_a_file_that_only_looks_like_ours_is_no_fetch_back(after, talk, rules):
+    bench, send = after(rules)
+    send(talk.bash(LONG))
+    send(talk.read("/work/app/src/ctx-facade.ts", source(9)))
+    assert bench.row.fetchback_tokens == 0
+
+
+def test_progress_lines_and_colours_in_a_short_result_stay(after, talk):
+    text = "".join(f"\x1b[1msensor{n}=21.5\r" for n in range(40)) + "OK"
+    assert after()[1](talk.bash(text)) == text
+
+
+def test_a_tools_one_line_answer_gets_the_room_that_is_left(after, talk):
+    answer = "result " * 200
+    assert answer in after()[1](talk.bash(f"### Result\n{answer}\n{LONG}"))

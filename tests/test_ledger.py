@@ -191,10 +191,10 @@ def test_a_session_keeps_its_currency_and_reports_never_add_two(bench):
     assert {read["currency"], *read["other_costs"]} == {"USD", "CNY"}
 
 
-def test_show_still_gives_what_a_step_sent_after_that_result_has_aged(bench):
-    bench, talk = bench("max"), Talk()
+def test_show_still_gives_what_a_step_sent_after_that_was_decided_again(bench):
+    bench, talk = bench(), Talk()
     bench.send(talk)
     excerpt = bench.send(talk.bash(output(9000))).results[0]
-    while "old result" not in bench.send(talk.bash(output(60, f"s{len(talk.messages)}"))).results[0]:
-        assert len(talk.messages) < 200
+    bench.edit({"enabled": False})
+    assert bench.send(talk.bash("ok")).results[0] == output(9000)
     assert excerpt in cli("show", "1.2", "--text").stdout

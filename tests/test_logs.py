@@ -5,8 +5,7 @@ import json
 import pytest
 import zstandard
 
-from dsh_budget.config.loading import load_pack
-from dsh_budget.replay.comparison import replay_log
+from benchmarks.savings import real_logs
 from tests.harness import cli, records
 from tests.logbook import Logbook
 from tests.talk import Talk, output, read_result, source
@@ -131,14 +130,13 @@ def test_replay_counts_what_was_needed_later_and_writes_nothing(tmp_path, home):
     observe, lean = records("replay", path, "--rules", "observe", "--rules", "lean")
     assert observe["sent_tokens"] == observe["received_tokens"] == lean["received_tokens"]
     assert observe["cost_after"] == pytest.approx(lean["cost_before"])
-    assert lean["cost_after"] < lean["cost_before"]
+    assert lean["cost_after"] - lean["needs_cost"] < lean["cost_before"]
     assert sum(lean["saved"].values()) == lean["received_tokens"] - lean["sent_tokens"]
     assert lean["needed_later_by_gate"] == {"toolset": 1, "tail": 1}
     assert set(lean["saved"]) == {
         "toolset",
         "tail",
         "dedup",
-        "injections",
     }
     assert "cannot show how the model" in " ".join(cli("replay", path).stdout.split())
     assert not home.exists()
@@ -165,14 +163,42 @@ def test_real_logs_count_within_two_percent_of_their_bills(data, name):
     )
 
 
-def test_no_recorded_session_costs_more_under_the_gates(data):
-    found = [
-        record
-        for log in (data / "sessions").glob("*.jsonl")
-        for record in replay_log([load_pack("lean"), load_pack("max")], log)
-    ]
+def test_no_recorded_session_costs_more_under_the_gates_unless_it_had_to_load_a_tool(data):
+    found = records("replay", *real_logs(data))
+    short = [each for each in found if "toolset" in each["needed_later_by_gate"]]
     assert len(found) == 8
-    assert all(each.cost_after < each.cost_before for each in found)
+    assert len(short) <= 1
+    assert all(each["cost_after"] <= each["cost_before"] for each in found if each not in short)
+    assert all(each["billed_cost"] == pytest.approx(each["cost_before"], rel=0.1) for each in found)
+
+
+@pytest.mark.parametrize(
+    ("removed", "said", "needs"),
+    [
+        ("cache warmed by warmCartTotals", "So warmCartTotals ran first.", 1),
+        ("购物车税率已经加载完毕", "日志说税率已经加载了。", 1),
+        ("cache warmed by warmCartTotals", "The module was built, so the cache is warm.", 0),
+    ],
+)
+def test_words_from_removed_text_in_an_answer_are_a_need_and_are_charged(tmp_path, removed, said, needs):
+    book = Logbook().say("Go.").step("bash", {"command": "make"}, f"{output(400)}\n{removed}\n{output(400, 'b')}")
+    book.step().lines[-1]["data"]["message"]["content"][0]["text"] = said
+    (found,) = records("replay", book.save(tmp_path / "a.jsonl"))
+    assert found["needed_later"] == needs
+    assert (found["saved_cost"]["tail"] < 0) == bool(needs)
+    assert sum(found["saved_cost"].values()) == pytest.approx(found["cost_before"] - found["cost_after"])
+
+
+def test_replay_learns_from_earlier_sessions_only(tmp_path):
+    for name, later in (("second", 10**6), ("first", 0)):
+        book = Logbook(name=name).say("Go.").step("mcp__docs__search", {}, "y").step()
+        for line in book.lines:
+            line["createdAt" if "createdAt" in line else "time"] += later
+        book.save(tmp_path / f"logs/{later}.jsonl")
+    assert {each["session"]: each["needed_later"] for each in records("replay", tmp_path / "logs")} == {
+        "first": 1,
+        "second": 0,
+    }
 
 
 def test_an_odd_value_skips_one_log_and_rules_with_one_name_stay_apart(tmp_path):

@@ -20,8 +20,6 @@ INSTRUCTIONS = "<system-reminder>\nInstructions from: AGENTS.md\n\n" + "Run the 
 SMALL = {
     "tail": {"thresholdChars": 3000},
     "readMany": {"enabled": True},
-    "age": {"keepSteps": 1},
-    "outline": {"thresholdChars": 4000},
 }
 outputs = st.one_of(
     st.builds(output, st.sampled_from([3, 40, 400]), st.sampled_from("ab")),
@@ -74,7 +72,7 @@ class Conversation(RuleBasedStateMachine):
             and came.prompt.startswith(self.last[0].prompt)
             and not sent.prompt.startswith(self.last[1].prompt)
         ):
-            assert row.cache_miss.by == "age" if self.pack == "max" and not self.asked_for else self.asked_for
+            assert self.asked_for
             assert row.cache_miss.cost is not None
         if talk is self.talk:
             self.last, self.asked_for = (came, sent), False
@@ -124,8 +122,6 @@ class Conversation(RuleBasedStateMachine):
                     re.sub(r"^\d+: ", "", line) for each in [*sent.results[:at], text] for line in each.split("\n")
                 }
                 assert {re.sub(r"^\d+: ", "", line) for line in whole.split("\n")} <= earlier
-        if "repeated the latest" in sent.prompt:
-            assert INSTRUCTIONS in sent.prompt.partition("repeated the latest")[0]
 
     @rule(result=outputs, again=st.booleans())
     def run_command(self, result, again):
@@ -195,11 +191,7 @@ class Conversation(RuleBasedStateMachine):
 
     @rule()
     def retry(self):
-        before = self.last[1].raw
-        after = self.send().raw
-        # G4 may take a retry for the moment to make a batch, but must then own the miss.
-        if after != before:
-            assert self.bench.row.cache_miss.by == "age"
+        assert self.last[1].raw == self.send().raw
 
     @rule(lose_files=st.booleans())
     def restart(self, lose_files):
@@ -265,7 +257,7 @@ def rebuilt(text, came, sent):
     )
 
 
-@pytest.mark.parametrize(("pack", "examples"), [("observe", 10), ("lean", 45), ("max", 35)])
+@pytest.mark.parametrize(("pack", "examples"), [("observe", 10), ("lean", 70)])
 def test_promises_hold(pack, examples):
     machine = type(f"Under_{pack}", (Conversation,), {"pack": pack})
     run_state_machine_as_test(machine, settings=settings(max_examples=examples, stateful_step_count=14))

@@ -1,6 +1,7 @@
 """The real DSH in front, the stand-in behind."""
 
 import json
+import re
 import subprocess
 import sys
 from importlib.metadata import version
@@ -286,3 +287,19 @@ def test_dshs_repeat_reminders_do_not_renew_the_turn(serve, standin, dsh):
     assert harness.run("Loop.").finish_reason == "error"
     assert "Repeated tool call detected" in standin.seen[-1].prompt
     assert sum(seen.tokens for seen in standin.seen) <= 36_000
+
+
+def test_output_that_dsh_spilled_or_that_holds_a_nul_is_excerpted_and_can_be_read(serve, standin, dsh):
+    standin.script += [
+        bash("seq 1 30000; exit 2"),
+        lambda seen: call("read", file_path=re.search(r"first:\n(.*)", seen.results[-1])[1], limit=3),
+        bash("printf 'a\\0b\\n'; seq 5000"),
+        lambda seen: call("read", file_path=str(pointer_file(seen.results[-1])), limit=3),
+    ]
+    dsh(serve("lean").url).run("Count.")
+    spilled, start, _, with_nul = standin.steps[-1].results
+    assert len(spilled) < 4000
+    assert "[exit code: 2]" in spilled
+    assert "1: 1\n2: 2\n" in start
+    assert "1: a␀b" in with_nul
+    assert records("sessions")[0]["fetchbacks"] == 2

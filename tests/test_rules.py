@@ -87,10 +87,17 @@ def test_a_broken_edit_keeps_the_last_good_rules(bench, caplog, broken):
 
 def test_the_printed_rules_are_a_rules_file(tmp_path):
     printed = cli("rules", "max").stdout
-    assert yaml.safe_load(printed)["age"]["enabled"]
+    assert yaml.safe_load(printed)["tail"]["enabled"]
     assert load(tmp_path, printed).gates == load_rules("max").rules.gates
 
 
 def test_tuning_a_gate_that_is_off_is_pointed_out(tmp_path):
     (path := tmp_path / "mine.yml").write_text("tail: {thresholdChars: 2000}")
     assert "add `extends: lean`" in cli("rules", path).stderr
+
+
+def test_keys_of_gates_that_are_gone_are_named_and_the_rest_stands(tmp_path):
+    written = CLEAN + "outline: {enabled: true}\nage: {keepSteps: 3}\ndedup: {injections: false}\n"
+    assert load(tmp_path, written) == load(tmp_path, CLEAN)
+    (tmp_path / "old.yml").write_text(written, "utf-8")
+    assert "those gates are gone" in cli("rules", tmp_path / "old.yml").stderr

@@ -9,11 +9,12 @@ import sys
 from pathlib import Path
 
 import pytest
+import zstandard
 
 from dsh_budget.config.addresses import Upstream
-from tests.harness import BIN, COMMAND, cli, records, write_rules
+from tests.harness import BIN, COMMAND, assert_only_grows, cli, records, write_rules
 from tests.network import Authority, CompanyProxy, Http2Server
-from tests.standin import StandIn, call
+from tests.standin import Say, StandIn, call
 from tests.talk import Talk
 
 SHOW_ENVIRONMENT = [sys.executable, "-c", "import json, os; print(json.dumps(dict(os.environ)))"]
@@ -214,3 +215,19 @@ def test_outgoing_calls_honour_https_proxy_and_no_proxy(serve, tmp_path, closing
 def test_an_upstream_that_a_connected_proxy_would_ignore_is_refused(serve, standin):
     save_base_url(serve().url)
     assert "cannot apply" in cli("run", "--upstream", f"{standin.url}/other", "--", *posting(), status=1).stderr
+
+
+@pytest.mark.parametrize("connected", [False, True])
+def test_load_tools_is_no_unknown_tool_to_the_user_and_costs_no_tokens(standin, serve, workspace, connected):
+    command = ["run", "--upstream", standin.url, "--rules", "lean", "--", *HEADLESS]
+    if connected:
+        cli("connect", "--port", serve("lean").port)
+    standin.script.append(Say("", [("load_tools", {"names": ["workflow"]})] * 2))
+    assert cli(*command, cwd=workspace).stdout.strip() == "done"
+    (log,) = Path(os.environ["DSH_HOME"]).glob("sessions/*/*/*.zstd")
+    events = zstandard.ZstdDecompressor().stream_reader(log.read_bytes(), read_across_frames=True).read().decode()
+    assert events.count("dsh-budget gives the model") >= 2
+    assert "unknown tool" not in events
+    assert '"name":"load_tools","description"' not in events
+    assert standin.steps[1].results == ["Ready to call: workflow."] * 2
+    assert_only_grows(standin.steps)

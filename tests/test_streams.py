@@ -140,7 +140,7 @@ def test_a_damaged_log_is_either_read_or_named(tmp_path, version, data):
     book.lines[at] = damaged(book.lines[at], data)
     path = book.save(tmp_path / "session.jsonl")
     try:
-        ((record,),) = survey([path], partial(replay_log, [load_pack("max")]), print)
+        ((record,),) = survey([path], partial(replay_log, [load_pack("max")], ()), print)
         assert evidence_from(load_pack("observe").rules, True, path).summary.overview.totals.steps == record.steps
     except UserError as error:
         assert str(error).startswith(f"{path}: ")

@@ -1,11 +1,13 @@
 """G1, load_tools and the chat commands."""
 
 import json
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.harness import assert_only_grows
-from tests.talk import TOOLS, Talk
+from tests import oracle
+from tests.harness import assert_only_grows, cli, records
+from tests.talk import TOOLS, Talk, output
 
 LEAN = ["bash", "edit", "grep", "read", "skill", "write"]
 UNKNOWN = 'Error: unknown tool "load_tools"'
@@ -45,20 +47,6 @@ def test_a_forced_tool_and_server_tools_stay(bench):
     talk = Talk(tools=[*TOOLS, {"type": "web_search_20250305", "name": "web_search"}])
     talk.extra = {"tool_choice": {"type": "tool", "name": "workflow"}, "thinking": {"type": "disabled"}}
     assert bench(mode(tools=["read"])).send(talk).tools == ["read", "workflow", "web_search", "load_tools"]
-
-
-def test_a_tool_that_dsh_announces_later_keeps_the_request_valid(bench):
-    bench, talk = bench(), Talk()
-    first = bench.send(talk)
-    talk.bash("ok").tools.append(talk.tool("mcp__late__x") | {"defer_loading": True})
-    talk.messages.append(
-        {
-            "role": "system",
-            "content": [{"type": "tool_addition", "tool": {"type": "tool_reference", "name": "mcp__late__x"}}],
-        }
-    )
-    assert (later := bench.send(talk)).prompt.startswith(first.prompt)
-    assert "mcp__late__x" in later.prompt
 
 
 def test_a_change_of_tools_by_the_client_is_logged_as_the_clients(bench):
@@ -174,13 +162,6 @@ def test_giving_a_model_a_price_does_not_move_its_loaded_tools(bench):
     assert bench.send(talk.bash("ok")).prompt.startswith(loaded.prompt)
 
 
-def test_a_late_tool_is_not_hidden_where_nothing_could_load_it(bench):
-    bench, talk = bench(), Talk("chat", tools=LEAN)
-    bench.send(talk)
-    talk.bash("ok").tools.append("mcp__late__x")
-    assert bench.send(talk).raw == talk.raw()
-
-
 def test_dshs_log_tells_the_persons_command_from_a_plugins_text(bench):
     def said(kind, text):
         return {"type": "user/message", "data": {"source": {"kind": kind}, "content": [{"type": "text", "text": text}]}}
@@ -190,3 +171,103 @@ def test_dshs_log_tells_the_persons_command_from_a_plugins_text(bench):
         talk = Talk(ask=typed).user(injected)
         talk.extra = {"dsh_session_log": {"events": [said("user", typed), said("memory", injected)]}}
         assert (bench.send(talk) is None) == (typed == "/budget")
+
+
+SERVER = [f"mcp__art__{verb}" for verb in ("draw", "erase", "fill")]
+
+
+def arrive(talk, names):
+    """As DSH adds tools: announced in the history where the model takes that, else in a rewritten list."""
+    if (talk.dialect, talk.model) != ("messages", "deepseek-flash") or not talk.tools:
+        talk.tools = sorted([*talk.tools, *names])
+        return talk
+    talk.tools += [talk.tool(name) | {"defer_loading": True} for name in names]
+    additions = [{"type": "tool_addition", "tool": {"type": "tool_reference", "name": name}} for name in names]
+    talk.messages.append({"role": "system", "content": additions})
+    return talk
+
+
+FORMS = [("messages", "deepseek-flash"), ("messages", "deepseek-v4-pro"), ("chat", "deepseek-flash")]
+
+
+@pytest.mark.parametrize(("dialect", "model"), FORMS)
+@pytest.mark.parametrize("start", [[], ["bash", "read"], sorted(TOOLS)])
+def test_a_late_tool_is_hidden_at_no_extra_miss_and_can_be_loaded(bench, dialect, model, start):
+    bench, talk = bench(), Talk(dialect, model=model, tools=start)
+    first, before = bench.send(talk), oracle.rendered(dialect, talk.raw())
+    arrive(talk.answer().user("Go on."), [*SERVER, *({"bash", "read"} - set(start))])
+    second = bench.send(talk)
+    assert "mcp__art__draw" not in second.prompt
+    assert "art: draw erase fill" in second.prompt
+    assert '"name": "load_tools"' in second.prompt
+    assert bench.row.sent_tokens == pytest.approx(second.tokens, rel=0.001)
+    assert bench.row.saved["toolset"] == bench.row.received_tokens - bench.row.sent_tokens > 0
+    if "load_tools" in first.tools or oracle.rendered(dialect, talk.raw()).startswith(before):
+        assert second.prompt.startswith(first.prompt)
+    bench.restart()
+    assert_only_grows([second, bench.send(talk), bench.send(talk.user("And?")), bench.send(talk.bash("ok"))])
+    loaded = bench.send(talk.call("load_tools", {"names": ["art:draw"]}, UNKNOWN, True))
+    assert loaded.prompt.count('"name": "mcp__art__draw"') == 1
+    assert "mcp__art__fill" not in loaded.prompt
+
+
+def test_late_tools_are_told_of_again_after_compaction(bench):
+    bench, talk = bench(), Talk("chat", tools=sorted(TOOLS))
+    bench.send(talk)
+    bench.send(arrive(talk.bash("ok"), SERVER))
+    bench.send(talk.bash("ok"))
+    assert bench.send(talk.compact(1)).prompt.count("art: draw erase fill") == 1
+
+
+def test_nothing_is_hidden_that_is_smaller_than_the_loader(bench):
+    bench, talk = bench(), Talk(tools=["read", {"name": "mcp__x__a", "input_schema": {"type": "object"}}])
+    assert bench.send(talk).raw == talk.raw()
+
+
+def test_a_server_called_lately_stays_whole_and_show_says_why(bench):
+    bench = bench()
+    bench.send(Talk(cwd="/other"), calls=[("workflow", {})])
+    assert "workflow" in bench.send(Talk(), calls=[("mcp__docs__search", {})]).tools
+    assert "this workspace has none yet" in " ".join(cli("show").stdout.split())
+    assert bench.send(running := Talk(tools=[*TOOLS, *SERVER])).tools == [*LEAN, *TOOLS[-2:], "load_tools"]
+    assert "called in this workspace's recent sessions" in " ".join(cli("show").stdout.split())
+    bench.send(Talk(), calls=[("workflow", {})])
+    assert "workflow" not in bench.send(running.bash("ok")).tools
+
+
+def test_the_users_own_rules_and_age_outrank_what_was_learned(bench):
+    bench = bench(mode(denyPrefixes=["mcp__docs__"]))
+    bench.send(Talk(), calls=[("workflow", {})], time=datetime.now(UTC) - timedelta(days=31))
+    bench.send(Talk(), calls=[("mcp__docs__search", {})])
+    assert bench.send(Talk()).tools == [*LEAN, "load_tools"]
+
+
+def test_an_image_uploaded_again_does_not_move_an_announcement(bench):
+    bench, talk = bench(), Talk()
+    source = {"type": "base64", "media_type": "image/png", "data": "AAAA"}
+    talk.messages[0]["content"].append({"type": "image", "source": source})
+    bench.send(talk)
+    bench.send(talk.call("load_tools", {"names": ["docs"]}, UNKNOWN, True))
+    before = bench.send(talk.bash("ok"))
+    bench.restart()
+    source["data"] = "BBBB"  # the oracle takes no file ids, and renders any image alike
+    assert bench.send(talk.bash("ok")).prompt.startswith(before.prompt)
+
+
+@pytest.mark.parametrize(("tools", "word"), [(["run_code"], "PTC"), (["bash", "str_replace_editor"], "minimal")])
+def test_a_mode_that_no_gate_can_help_is_told_once_and_lean_is_not_advised(bench, tools, word):
+    bench = bench()
+    for talk in (Talk(tools=tools), Talk(tools=tools)):
+        bench.send(talk)
+        assert all(bench.send(talk.call(tools[0], {}, output(900))).raw == talk.raw() for _ in range(2))
+    (alert,) = bench.alerts("mode")
+    assert word in alert
+    assert "lean" not in json.dumps(records("audit")[0]["actions"])
+
+
+def test_a_side_call_before_the_first_step_does_not_hide_the_workspace(bench):
+    bench, talk = bench({"extends": "lean", "toolset": {"byPath": [{"prefix": "/work", "mode": "full"}]}}), Talk()
+    side = Talk(session=talk.session, tools=[])
+    side.messages = []
+    bench.send(side.user("Classify this."))
+    assert bench.send(talk).raw == talk.raw()

@@ -1,11 +1,12 @@
 """What the rest of the code may ask about a client. This base class is also the agent for clients we do not know."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import ClassVar, Literal
 
 from dsh_budget.agents.actions import Action, Listing, Role
+from dsh_budget.phrases import SILENCE, Phrase
 from dsh_budget.wire.jsonio import Fields, Json
 from dsh_budget.wire.prompt import Block, Message, Prompt
 
@@ -104,6 +105,10 @@ class Agent:
     def is_built_in(self, tool: str) -> bool:
         return not self.server_of(tool)[0]
 
+    def beyond_gates(self, offered: Collection[str], answers: int) -> Phrase:
+        """Says why, if a session that has these tools after so many answers is in a mode that gates cannot help."""
+        return SILENCE
+
     def read_call(self, file: str, first: int | None, count: int | None) -> Json:
         """The arguments with which `read_tool` shows these lines."""
         return {}
@@ -122,9 +127,13 @@ class Agent:
     def is_exit_status(self, line: str) -> bool:
         return False
 
-    def is_spilled(self, text: str) -> bool:
-        """Whether the client has already cut this result and pointed at a file of its own."""
+    def starts_errors(self, line: str) -> bool:
+        """Whether the client put this line between a command's output and its error stream."""
         return False
+
+    def spill_files(self, text: str) -> list[str]:
+        """If the client has cut this result itself, the files where it put more of it; the most complete first."""
+        return []
 
     def is_pruned(self, text: str) -> bool:
         """Whether the client has cut the middle out of this result, for room."""

@@ -161,11 +161,12 @@ def replay(
 ) -> None:
     """What recorded sessions would have cost under other rules.
 
-    Example: dsh-budget replay --rules lean --rules max
+    Example: dsh-budget replay --rules lean --rules my-rules.yml
     """
     from dsh_budget.agents.dsh.logs.files import find_logs
     from dsh_budget.config.loading import load_rules
     from dsh_budget.replay.comparison import replay_log
+    from dsh_budget.replay.earlier import calls_in
     from dsh_budget.replay.survey import survey
 
     loaded = {source: load_rules(source) for source in rules or ["lean"]}
@@ -174,7 +175,8 @@ def replay(
         books = [replace(book, name=source) for source, book in loaded.items()]
     for warning in filter(None, (book.warning for book in books)):
         tell(f"warning: {warning}")
-    results = survey(find_logs(paths or []), partial(replay_log, books), tell)
+    logs = find_logs(paths or [])
+    results = survey(logs, partial(replay_log, books, calls_in(logs)), tell)
     emit((record for records in results for record in records), as_json, as_csv, replay_text)
     if as_json or as_csv:
         tell(CAVEAT)

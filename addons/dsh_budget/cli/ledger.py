@@ -86,9 +86,9 @@ def _print_lines(found: Iterator[Row]) -> None:
 
 
 def _columns() -> Iterator[str]:
-    from dsh_budget.gates.chain import GATES
+    from dsh_budget.gates.chain import GATES, RETIRED
 
-    gates = [gate.name for gate in GATES]
+    gates = [*(gate.name for gate in GATES), *RETIRED]
     nested: dict[str, Sequence[str]] = {
         "parts": PARTS,
         "saved": gates,

@@ -18,6 +18,7 @@ from dsh_budget.paths import shipped
 Settings = dict[str, Any]
 
 MAX_FILE_BYTES = 1_000_000
+_RETIRED_KEYS = ("outline", "noise", "age")
 _GATE_KEYS = Gates.__struct_encode_fields__
 
 
@@ -31,7 +32,8 @@ def load_rules(source: str, files: list[Path] | None = None) -> Rulebook:
         arms = {name: _arm(name, arm, settings, path, files) for name, arm in rules.ab.arms.items()}
     # A user's lean.yml must not share a label with the pack, or `ab` would pool their sessions.
     name = path.name if path.stem in PACKS and source not in PACKS else path.stem
-    return Rulebook(name, rules, arms, tuple(files), _idle_settings(path, rules, arms))
+    warning = "; ".join(filter(None, [_retired_settings(files), _idle_settings(path, rules, arms)]))
+    return Rulebook(name, rules, arms, tuple(files), warning)
 
 
 @cache
@@ -39,11 +41,34 @@ def load_pack(name: str) -> Rulebook:
     return load_rules(name)
 
 
+def _tidied(written: object) -> Settings:
+    settings: Settings = tidy(_without_retired(written), Rules)
+    return settings
+
+
+def _without_retired(written: object) -> object:
+    """Refusing a file for a gate that is gone would take its budget with it."""
+    if not isinstance(written, dict):
+        return written
+    kept = {key: value for key, value in written.items() if key not in _RETIRED_KEYS}
+    if isinstance(kept.get("dedup"), dict):
+        kept["dedup"] = {key: value for key, value in kept["dedup"].items() if key != "injections"}
+    return kept
+
+
+def _retired_settings(files: list[Path]) -> str:
+    own = (path for path in files if path.parent != shipped("rules"))
+    stale = [path.name for path in own if _without_retired(written := _read(path)) != written]
+    if not stale:
+        return ""
+    return f"{stale[0]} sets {', '.join(_RETIRED_KEYS)} or dedup.injections; those gates are gone, so delete the keys"
+
+
 def _idle_settings(path: Path, rules: Rules, arms: dict[str, Gates]) -> str:
     """A warning for a file that tunes a gate which is off, as happens when `extends: lean` is forgotten."""
     if arms or path.parent == shipped("rules"):
         return ""
-    own = tidy(_read(path), Rules)
+    own = _tidied(_read(path))
     idle = [
         key
         for name, key in zip(Gates.__struct_fields__, _GATE_KEYS, strict=True)
@@ -70,7 +95,7 @@ def _settings(path: Path, files: list[Path], extending: tuple[Path, ...]) -> Set
         raise UserError(f"{path} extends itself")
     files.append(path)
     with _blaming(path):
-        own = _with_paths(tidy(_read(path), Rules), path.parent)
+        own = _with_paths(_tidied(_read(path)), path.parent)
         if path == shipped("rules/models.yml"):
             return own
         is_root = path == shipped("rules/observe.yml")
@@ -80,7 +105,7 @@ def _settings(path: Path, files: list[Path], extending: tuple[Path, ...]) -> Set
 
 def _arm(name: str, written: Settings, settings: Settings, path: Path, files: list[Path]) -> Gates:
     try:
-        own = _with_paths(tidy(written, Rules), path.parent)
+        own = _with_paths(_tidied(written), path.parent)
         for key in own.keys() - {*_GATE_KEYS, "extends"}:
             raise SettingError((key,), f"an arm sets gates only: {', '.join(_GATE_KEYS)}")
         base = _settings(_locate(own["extends"], path.parent, files), files, ()) if "extends" in own else settings

@@ -57,23 +57,6 @@ class Dedup(Section, frozen=True):
     enabled: bool = False
     tools: tuple[str, ...] = ()
     ranges: bool = True
-    injections: bool = True
-
-
-class Noise(Section, frozen=True):
-    enabled: bool = False
-
-
-class Outline(Section, frozen=True):
-    enabled: bool = False
-    threshold_chars: Positive = 6000
-    keep_head_lines: Count = 30
-
-
-class Age(Section, frozen=True):
-    enabled: bool = False
-    keep_steps: Positive = 6
-    min_chars: Positive = 300
 
 
 class ReadMany(Section, frozen=True):
@@ -88,9 +71,6 @@ class Gates(Section, frozen=True):
     toolset: Toolset = field(default_factory=Toolset)
     tail: Tail = field(default_factory=Tail)
     dedup: Dedup = field(default_factory=Dedup)
-    noise: Noise = field(default_factory=Noise)
-    outline: Outline = field(default_factory=Outline)
-    age: Age = field(default_factory=Age)
     read_many: ReadMany = field(default_factory=ReadMany)
 
 

@@ -11,7 +11,6 @@ from dsh_budget.agents.actions import WRITING, Role
 from dsh_budget.config.limits import context_level
 from dsh_budget.config.schema import Budget
 from dsh_budget.engine.step import Caution, Step
-from dsh_budget.gates import chain
 from dsh_budget.markers import OURS
 from dsh_budget.phrases import Notice
 from dsh_budget.reports.rows import describe_miss
@@ -31,14 +30,17 @@ class Alerts:
         self._quiet = quiet
         self._lock = threading.Lock()
         self._last: dict[tuple[str, str, str], float] = {}
+        self._told_once: set[str] = set()
 
     def tell(self, session: str, caution: Caution) -> None:
         now = time.monotonic()
         key = (session, caution.kind, caution.topic)
         with self._lock:
             self._last = {each: at for each, at in self._last.items() if now - at < _REPEAT_SECONDS}
-            if key in self._last:
+            if key in self._last or (caution.once and caution.topic in self._told_once):
                 return
+            if caution.once:
+                self._told_once.add(caution.topic)
             self._last[key] = now
         if not self._quiet:
             logger.warning("%s %s", show.short_id(session), show.printable(str(caution.text)))
@@ -73,6 +75,6 @@ def about_reply(step: Step, reply: Reply) -> Iterator[Caution]:
 
 def _is_cold(row: Row) -> bool:
     miss = row.cache_miss
-    if miss is None or any(gate.name == miss.by and gate.plans_its_misses for gate in chain.GATES):
+    if miss is None:
         return False
     return miss.tokens >= _NOTABLE_MISS * row.sent_tokens

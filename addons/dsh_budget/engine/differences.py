@@ -85,7 +85,8 @@ def _is_reused(entry: Entry, received: PromptCount, sent: PromptCount) -> bool:
 
 
 def _of_tools(step: Step, fold: Fold, received: PromptCount, sent: PromptCount, count: Count) -> list[Difference]:
-    found = [Difference(TOOL_LIST, -sent.size(each), sent.middle(each), sent.middle(each)) for each in fold.announced]
+    added = fold.announced + fold.remarks
+    found = [Difference(TOOL_LIST, -sent.size(each), sent.middle(each), sent.middle(each)) for each in added]
     gates = {tool.name: tool.gate for tool in step.session.state.tools.added if tool.gate != TOOL_LIST}
     if gates and step.sent:
         for tool in step.sent.tools:

@@ -46,10 +46,13 @@ class Engine:
                 self._workers[session] = Worker(session, self._shared)
             self._workers.move_to_end(session)
             self._attempts[session] += 1
-        result = self._workers[session].begin(incoming, agent, self._rules())
-        if isinstance(result, Answer):
-            self._release(session)
-        return result
+        result = None
+        try:
+            result = self._workers[session].begin(incoming, agent, self._rules())
+            return result
+        finally:
+            if not isinstance(result, Forward):
+                self._release(session)
 
     def checkpoint(self, ticket: Ticket) -> tuple[Step, Measure] | None:
         """None if the attempt has ended."""

@@ -18,8 +18,16 @@ from dsh_budget.wire.prompt import Block, Mark, Message, Prompt
 _INJECTED_PARTS = ("agents", "skills", "system")
 
 
-def announcement_key(after: Block) -> str:
-    return "+" + after.chain.hex()
+def key_after(block: Block, decisions: Mapping[str, Decision]) -> str:
+    """Of the decision about what we add after this block."""
+    return _key_by_place("+", block, decisions)
+
+
+def _key_by_place(prefix: str, block: Block, decisions: Mapping[str, Decision]) -> str:
+    """Stored decisions may name a block by its chain, which differs from its place once the history holds an image."""
+    if block.chain is not block.place and prefix + block.chain.hex() in decisions:
+        return prefix + block.chain.hex()
+    return prefix + block.place.hex()
 
 
 @dataclass(frozen=True)
@@ -28,7 +36,10 @@ class Terms:
 
     dialect: Dialect
     agent: Agent
+    workspace: str
     can_read_files: bool
+    adds_messages: bool
+    withheld: frozenset[str]  # the client's own announcements of these are left out
     announceable: frozenset[str]
 
 
@@ -43,7 +54,9 @@ class Fold:
     offloaded: list[Entry] = field(default_factory=list)
     fetches: list[Entry] = field(default_factory=list)
     announced: tuple[Block, ...] = ()  # our tool additions
+    remarks: tuple[Block, ...] = ()
     added_by_client: frozenset[str] = frozenset()
+    drops_additions: bool = False
     _calls: dict[str, Block] = field(default_factory=dict)
     _length: int = 0
     _last: Message | None = None
@@ -51,6 +64,10 @@ class Fold:
     def leads_to(self, prompt: Prompt, terms: Terms) -> bool:
         """Requests share a message only if they share all that come before it."""
         return terms == self.terms and prompt.messages[self._length - 1 : self._length] == [self._last]
+
+    @property
+    def alters_history(self) -> bool:
+        return bool(self.view.changed or self.announced or self.remarks or self.drops_additions)
 
     def copy(self) -> "Fold":
         return replace(
@@ -67,7 +84,7 @@ class Fold:
             self.view.steps = message.answers
             changes = {}
             for block in message.blocks:
-                entry = self._take(block)
+                entry = self._take(block, decisions)
                 if entry:
                     self._apply(entry, decide(entry))
                 if entry and not entry.whole:
@@ -87,22 +104,25 @@ class Fold:
         self.sent.append(announcement)
         self.announced += tuple(announcement.blocks)
 
-    def _take(self, block: Block) -> Entry | None:
+    def _take(self, block: Block, decisions: Mapping[str, Decision]) -> Entry | None:
         """The entry for a block that gates may change."""
         view = self.view
         if block.kind == "call":
             self._calls[block.call_id] = block
-        elif block.kind == "addition":
+        elif block.kind == "addition" and block.name not in self.terms.withheld:
             self.added_by_client |= {block.name}
         elif block.kind == "result":
             # Not the chain: a result keeps its key when the client compacts or prunes what comes before it.
             key = f"{block.digest.hex()}:{block.call_id}"
             if key in view.entries:
                 key += f"#{len(view.same_as(block))}"
-            return Entry(self.terms.agent, key, block, self._calls.get(block.call_id), view.steps, block)
+            return self._entry(key, block, self._calls.get(block.call_id))
         elif block.part in _INJECTED_PARTS or block.mark is Mark.CONTEXT:
-            return Entry(self.terms.agent, block.chain.hex(), block, None, view.steps, block)
+            return self._entry(_key_by_place("", block, decisions), block, None)
         return None
+
+    def _entry(self, key: str, block: Block, call: Block | None) -> Entry:
+        return Entry(self.terms.agent, self.terms.workspace, key, block, call, self.view.steps, block)
 
     def _apply(self, entry: Entry, decision: Decision) -> None:
         entries = self.view.entries
@@ -122,18 +142,30 @@ class Fold:
             self.fetches.append(entry)
 
     def _emit(self, message: Message, decisions: Mapping[str, Decision]) -> None:
-        """An announcement stays behind the block it first followed, even if its message has since grown."""
+        """What we add stays behind the block it first followed, even if that block's message has since grown."""
         start = 0
         for end, block in enumerate(message.blocks, 1):
-            announcement = self.terms.announceable and decisions.get(announcement_key(block))
-            if announcement and (names := self.unannounced(announcement.adds)):
+            added = self.terms.adds_messages and decisions.get(key_after(block, decisions))
+            if added and (added.remark or self.unannounced(added.adds)):
                 self._emit_part(message, message.blocks[start:end])
-                self.announce(names)
+                self._add(added)
                 start = end
         if not start or start < len(message.blocks):
             self._emit_part(message, message.blocks[start:])
 
+    def _add(self, decision: Decision) -> None:
+        if decision.remark:
+            remark = self.terms.dialect.remark(decision.remark)
+            self.sent.append(remark)
+            self.remarks += tuple(remark.blocks)
+            self.view.remarked |= frozenset(decision.about)
+        if names := self.unannounced(decision.adds):
+            self.announce(names)
+
     def _emit_part(self, message: Message, blocks: list[Block]) -> None:
-        if len(blocks) < len(message.blocks):
-            message = self.terms.dialect.part_of(message, blocks)
-        self.sent.append(message)
+        kept = [block for block in blocks if block.kind != "addition" or block.name not in self.terms.withheld]
+        self.drops_additions |= len(kept) < len(blocks)
+        if len(kept) == len(message.blocks):
+            self.sent.append(message)
+        elif kept:
+            self.sent.append(self.terms.dialect.part_of(message, kept))

@@ -1,16 +1,18 @@
 """The facts about a prompt's blocks that the reports are later built from."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import islice
 
-from dsh_budget.agents import shell
 from dsh_budget.agents.actions import Role
 from dsh_budget.agents.agent import Agent
 from dsh_budget.config.schema import Tail
 from dsh_budget.counting.meter import SYSTEM, Count, PromptCount
 from dsh_budget.engine.step import Step
+from dsh_budget.gates.decision import TOOL_LIST
+from dsh_budget.gates.toolset.modes import group_of
 from dsh_budget.gates.view import Entry, View
 from dsh_budget.phrases import Reason
 from dsh_budget.store.row import Catalog, Note, fingerprint
@@ -52,17 +54,19 @@ def take_inventory(step: Step, received: PromptCount, sent: PromptCount, count: 
     if earlier._origin is not fold.origin or earlier._entries > len(view.entries):
         earlier = Inventory()
     idle = earlier.idle.copy()
+    is_in_reach = any(tool.name == step.call.agent.read_tool for tool in step.received.tools)
     skills = earlier.skills
     added = list(islice(reversed(view.entries.values()), len(view.entries) - earlier._entries))
     for entry in reversed(added):
-        if cause := _idle_cause(entry):
+        if is_in_reach and (cause := _idle_cause(entry)):
             idle[cause] += _idle_tokens(entry, sent)
         if entry.block.part == "skills":
             skills = _skill_catalog(entry.block, step.call.agent, count)
+    tools = _tool_table(step.received.tools, count)
     return Inventory(
-        notes=_notes(step, view, received, sent),
+        notes=[*_tool_notes(step, tools.catalog), *_notes(step, view, received, sent)],
         idle=idle,
-        tools=_tool_table(step.received.tools, count),
+        tools=tools,
         sent_tools=_tool_table(step.sent.tools, count),
         skills=skills,
         _origin=fold.origin,
@@ -89,22 +93,35 @@ def _idle_cause(entry: Entry) -> str:
     """Why `lean` could leave out some of this block."""
     if not entry.whole or entry.decision.fetch:
         return ""
-    if entry.repeat and entry.path:
+    if entry.repeat and entry.is_read:
         return "repeat_reads"
-    if entry.repeat and entry.block.kind == "text":
-        return "repeated_injections"
     text = entry.block.text
-    if entry.role in _OUTPUT_ROLES and len(text) >= _STOCK.threshold_chars and not entry.agent.is_spilled(text):
+    if entry.role in _OUTPUT_ROLES and len(text) >= _STOCK.threshold_chars and not entry.is_read:
         return "long_results"
     return ""
 
 
 def _idle_tokens(entry: Entry, sent: PromptCount) -> int:
     size = sent.size(entry.sent)
-    if entry.role not in _OUTPUT_ROLES:
+    if entry.role not in _OUTPUT_ROLES or entry.is_read:
         return size
     length = len(entry.block.text)
     return size * (length - _STOCK.max_chars) // length
+
+
+def _tool_notes(step: Step, sizes: Catalog) -> Iterator[Note]:
+    """One for each MCP server, or other tool, that was decided at this step."""
+    for names, reason in step.tool_reasons:
+        is_hidden = names[0] in step.session.state.tools.hidden
+        groups: Counter[str] = Counter()
+        for name in names:
+            groups[group_of(name, step.call.agent)] += sizes.get(name, 0)
+        for group, size in groups.items():
+            note = Note("tools", digest(group.encode()).hex(), size, size, group[:200], gate=TOOL_LIST, reason=reason)
+            if is_hidden:
+                note.sent_tokens = 0
+                note.changed = True
+            yield note
 
 
 def _notes(step: Step, view: View, received: PromptCount, sent: PromptCount) -> list[Note]:
@@ -144,5 +161,5 @@ def _note(entry: Entry, step: Step, view: View, received: PromptCount, sent: Pro
 
 def _path(entry: Entry) -> str:
     if entry.role is Role.SHELL:  # no parser can be sure that a word of a command is a file and not a secret
-        return fingerprint(shell.file_read_by(entry.action.command))
+        return fingerprint(min(entry.files, default=""))
     return entry.path[:1000]

@@ -6,7 +6,7 @@ from dsh_budget.agents.agent import Agent, Hints
 from dsh_budget.config.rulebook import Rulebook
 from dsh_budget.config.schema import Rules
 from dsh_budget.engine.step import Session
-from dsh_budget.gates.decision import ToolChoice
+from dsh_budget.gates.decision import Learned, ToolChoice
 from dsh_budget.store.state import Position, State
 from dsh_budget.wire.prompt import Prompt
 
@@ -39,5 +39,11 @@ def new_session(
     if source and is_fork:
         return Session(state, source.decisions)
     # A spawned child may have been given other tools.
-    tools = ToolChoice(mode=state.tools.mode, loaded=state.tools.loaded, all_loaded=state.tools.all_loaded)
+    had = state.tools
+    tools = ToolChoice(mode=had.mode, learned=had.learned, loaded=had.loaded, all_loaded=had.all_loaded)
     return Session(replace(state, tools=tools))
+
+
+def having_learned(session: Session, learned: Learned) -> Session:
+    tools = replace(session.state.tools, learned=learned)
+    return Session(replace(session.state, tools=tools), session.decisions)

@@ -12,16 +12,15 @@ from dsh_budget.agents.agent import Hints
 from dsh_budget.config.schema import Mode, Model, Rules
 from dsh_budget.engine import tool_list, turns
 from dsh_budget.engine.faults import caution_for
-from dsh_budget.engine.fold import Fold, Terms, announcement_key
+from dsh_budget.engine.fold import Fold, Terms, key_after
 from dsh_budget.engine.step import Call, Caution, Session, Step
 from dsh_budget.gates import chain, protection
-from dsh_budget.gates.decision import CLIENTS_TOOLS, WHOLE, Decision
-from dsh_budget.gates.gate import CacheOutlook, Context, Gate, Revision
+from dsh_budget.gates.decision import CLIENTS_TOOLS, Decision
+from dsh_budget.gates.gate import Context, Gate, Revision
 from dsh_budget.gates.view import Entry, View
 from dsh_budget.phrases import Notice, Phrase, Reason
 from dsh_budget.store.state import State
 from dsh_budget.wire.dialect import Expansion
-from dsh_budget.wire.prompt import Prompt
 from dsh_budget.wire.request import Request
 
 T = TypeVar("T")
@@ -34,7 +33,6 @@ class Circumstances:
     rules: Rules  # in force now; the session's gates are its own
     stock_mode: Mode
     folder: str
-    cache_outlook: Callable[[Prompt], CacheOutlook | None]
     takes_commands: bool = True
     can_write_files: bool = True
     can_store: bool = True  # if not, nothing new may be left out: only "whole" is safe to forget
@@ -60,16 +58,21 @@ class _Draft:
         self._given = given
         self._prompt = request.prompt
         self._state = session.state
+        if not (session.state.workspace or session.state.tools.settled):  # a side call may have opened the session
+            workspace = hints.workspace or call.agent.workspace_named_in(self._prompt)
+            self._state = replace(session.state, workspace=workspace)
         self._is_first = not session.state.position.turn
         self._is_gated_step = call.kind == "step" and given.rules.enabled
         self._can_announce = request.dialect.announces_tools and call.model in session.state.late_tool_models
         self._gates = [gate for gate in chain.GATES if self._runs(gate)]
+        self._beyond_gates = call.agent.beyond_gates([tool.name for tool in self._prompt.tools], self._prompt.answers)
         self._tools = session.state.tools
         self._view = View()
         self._decided: dict[str, Decision] = {}
         self._decisions = ChainMap(self._decided, session.decisions)  # type: ignore[arg-type]
         self._command = ""
         self._hidden_calls: list[str] = []
+        self._tool_reasons: list[tuple[tuple[str, ...], Phrase]] = []
         self._changed_by = ""
         self._cautions: list[Caution] = []
         self._sent = request.prompt
@@ -80,6 +83,8 @@ class _Draft:
             self._command = turns.command_in(self._prompt, self._hints)
         self._restore()
         self._choose_tools()
+        if self._gates and self._beyond_gates:
+            self._cautions.append(Caution("mode", self._beyond_gates, self._beyond_gates.code, once=True))
         fold = self._fold(self._session.fold)
         if self._is_gated_step:
             fold = self._revise(fold)
@@ -93,6 +98,7 @@ class _Draft:
             first=self._is_first,
             command=self._command,
             hidden_calls=tuple(self._hidden_calls),
+            tool_reasons=tuple(self._tool_reasons),
             changed_by=self._changed_by,
             can_announce=self._can_announce,
             room=self._room(),
@@ -125,7 +131,8 @@ class _Draft:
         if not self._prompt.tools:
             return
         # A session met midway has its client's list in the cache already.
-        if not self._tools.settled and (self._prompt.frontier or not self._given.can_store):
+        is_midway = self._is_first and self._prompt.frontier
+        if not self._tools.settled and (is_midway or not self._given.can_store):
             self._tools = CLIENTS_TOOLS
         for gate in self._gates:
             chosen = self._ask(gate, gate.on_tools)
@@ -136,8 +143,15 @@ class _Draft:
         self._tools = replace(self._tools, settled=True)
 
     def _fold(self, earlier: Fold | None) -> Fold:
-        announceable = frozenset(self._tools.hidden * self._can_announce)
-        terms = Terms(self._request.dialect, self._call.agent, self._can_read_files(), announceable)
+        terms = Terms(
+            dialect=self._request.dialect,
+            agent=self._call.agent,
+            workspace=self._state.workspace,
+            can_read_files=self._can_read_files(),
+            adds_messages=bool(self._tools.hidden or self._tools.added),
+            withheld=frozenset(self._tools.hidden),
+            announceable=frozenset((self._tools.hidden + self._tools.own_announced) * self._can_announce),
+        )
         if earlier and not self._decided and earlier.leads_to(self._prompt, terms):
             fold = earlier.copy()
         else:
@@ -175,6 +189,8 @@ class _Draft:
         if is_result and (fetched := protection.fetch_back(entry, context)):
             return fetched
         left = Decision(reason=Reason.NO_GATE())
+        if self._beyond_gates:
+            return left
         for gate in self._gates:
             decision = gate.on_block(entry, context) or left
             if decision.text is None:
@@ -204,18 +220,26 @@ class _Draft:
         self._load(revision.loads, gate.name)
         if revision.load_all:
             self._tools = replace(self._tools, all_loaded=True)
-        if revision.decisions:
-            self._decided |= revision.decisions
-            self._changed_by = gate.name
+        if revision.remark and self._add_remark(revision.remark):
             fold = self._fold(None)
-        names = fold.unannounced(self._tools.loaded)
+        names = fold.unannounced(self._tools.own_announced + self._tools.loaded)
         if names and self._prompt.newest_blocks:
-            key = announcement_key(self._prompt.newest_blocks[-1])
-            self._decided[key] = Decision(gate.name, adds=self._decisions.get(key, WHOLE).adds + names)
+            key = key_after(self._prompt.newest_blocks[-1], self._decisions)
+            earlier = self._decisions.get(key, Decision(gate.name))
+            self._decided[key] = replace(earlier, adds=earlier.adds + names)
             fold.announce(names)
         if names or revision.loads or revision.load_all:
             self._compose(fold)
         return fold
+
+    def _add_remark(self, remark: Decision) -> bool:
+        """After the newest block on the user's side. If something of ours is there already, it waits a step."""
+        newest = self._prompt.messages[self._prompt.frontier :]
+        blocks = [block for message in newest if message.role == "user" for block in message.blocks]
+        if not blocks or not self._given.can_store or key_after(blocks[-1], self._decisions) in self._decisions:
+            return False
+        self._decided[key_after(blocks[-1], self._decisions)] = remark
+        return True
 
     def _load(self, names: tuple[str, ...], gate: str) -> None:
         loaded = tuple(dict.fromkeys(self._tools.loaded + names))
@@ -226,10 +250,12 @@ class _Draft:
             self._changed_by = gate
 
     def _compose(self, fold: Fold) -> None:
-        announced = fold.added_by_client | fold.terms.announceable.intersection(self._tools.loaded)
+        announced = fold.added_by_client | fold.terms.announceable.intersection(
+            self._tools.own_announced + self._tools.loaded
+        )
         tools = tool_list.offered(self._prompt, self._tools, announced, self._request.dialect)
         self._sent = self._prompt
-        if fold.view.changed or fold.announced or tools != self._prompt.tools:
+        if fold.alters_history or tools != self._prompt.tools:
             self._sent = with_fields(self._prompt, tools=tools, messages=fold.sent.copy())
 
     def _expansion(self) -> Expansion | None:
@@ -285,9 +311,10 @@ class _Draft:
             exclude_paths=own.exclude_paths + now.exclude_paths,
             can_read_files=self._can_read_files(),
             can_write_files=self._given.can_write_files,
+            can_store=self._given.can_store,
             can_announce=self._can_announce,
             command=self._command,
             hidden_calls=self._hidden_calls,
-            cache_outlook=lambda: self._given.cache_outlook(self._sent),
             warn=self._warn,
+            explain=lambda names, reason: self._tool_reasons.append((names, reason)),
         )

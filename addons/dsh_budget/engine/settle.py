@@ -61,7 +61,7 @@ def settle(step: Step, measure: Measure, outcome: Outcome, reply: Reply, rules: 
 def carried_over(before: Carryover, measure: Measure, row: Row) -> Carryover:
     if measure.cache_after is None or row.kind != "step" or not row.billed:
         return before
-    return Carryover(*measure.cache_after, before.savings + (row.saved_cost or 0))
+    return Carryover(*measure.cache_after)
 
 
 def _counted_row(step: Step, measure: Measure) -> Row:

@@ -42,6 +42,7 @@ class Caution:
     kind: str
     text: Phrase
     topic: str = ""
+    once: bool = False  # for as long as the proxy runs, whatever the session
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class Step:
     first: bool = False
     command: str = ""
     hidden_calls: tuple[str, ...] = ()
+    tool_reasons: tuple[tuple[tuple[str, ...], Phrase], ...] = ()  # for the tools that were decided at this step
     changed_by: str = ""  # what changed, on purpose, a part of the prompt that was sent before
     can_announce: bool = False
     room: int = 0

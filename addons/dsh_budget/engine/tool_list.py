@@ -15,7 +15,7 @@ def offered(prompt: Prompt, choice: ToolChoice, announced: frozenset[str], diale
         return prompt.tools
     back_in_list = withheld.intersection(choice.loaded) - announced
     own = {
-        tool.name: _defined(tool, dialect)
+        tool.name: _defined(tool, tool.name in announced, dialect)
         for tool in choice.added
         if not (tool.stands_for_hidden and choice.all_loaded and back_in_list)
     }
@@ -32,8 +32,11 @@ def can_call(tool: str, prompt: Prompt, choice: ToolChoice) -> bool:
 
 
 # Tools are compared by identity, so the same definition has to give the same Tool from step to step.
-def _defined(tool: OwnTool, dialect: Dialect) -> Tool:
-    return _define(tool.name, tool.description, jsonio.encode(tool.schema), dialect)
+def _defined(tool: OwnTool, deferred: bool, dialect: Dialect) -> Tool:
+    defined = _define(tool.name, tool.description, jsonio.encode(tool.schema), dialect)
+    if deferred and tool.announced:
+        return _deferred(defined, dialect)
+    return defined
 
 
 @lru_cache(maxsize=64)

@@ -14,13 +14,15 @@ from dsh_budget.store.state import Position
 from dsh_budget.wire.prompt import Block, Mark, Message, Prompt, digest
 
 
-def kind_of(prompt: Prompt, hints: Hints, session_has_tools: bool) -> Kind:
+def kind_of(prompt: Prompt, hints: Hints, agent: Agent, session_has_tools: bool) -> Kind:
     marks = [block.mark for block in prompt.newest_blocks if block.kind == "text"]
     if hints.compacting or marks[-1:] == [Mark.COMPACTION_REQUEST]:
         return "compaction"
     if prompt.is_search:
         return "search"
-    if prompt.tools:
+    # A plugin's side call may bring one tool of its own, for a structured answer.
+    is_plugins = len(prompt.tools) == 1 and not prompt.frontier and not agent.is_built_in(prompt.tools[0].name)
+    if prompt.tools and not is_plugins:
         return "step"
     if len(prompt.messages) == 1 and marks[:1] == [Mark.TITLE_REQUEST]:
         return "title"

@@ -10,7 +10,6 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
 
 from dsh_budget.agents import agent_named
 from dsh_budget.agents.agent import Agent, Hints
@@ -18,8 +17,6 @@ from dsh_budget.config.limits import limits_in_force
 from dsh_budget.config.loading import load_pack
 from dsh_budget.config.rulebook import Rulebook
 from dsh_budget.config.schema import Rules
-from dsh_budget.counting.meter import count_prompt
-from dsh_budget.counting.prices import price_at
 from dsh_budget.counting.template import template_for
 from dsh_budget.engine import alerts, commands, lineage, turns
 from dsh_budget.engine.admission import BLIND, Claim, Verdict, admit
@@ -28,6 +25,7 @@ from dsh_budget.engine.budget import Scope
 from dsh_budget.engine.counters import rough_counter, token_counter
 from dsh_budget.engine.faults import caution_for
 from dsh_budget.engine.identity import Held, Identity
+from dsh_budget.engine.learning import learn
 from dsh_budget.engine.measure import Measure, estimate, measure
 from dsh_budget.engine.plan import Circumstances, plan
 from dsh_budget.engine.pointed_files import PointedFiles
@@ -35,7 +33,6 @@ from dsh_budget.engine.settle import carried_over, provisional, settle, unsettle
 from dsh_budget.engine.step import Call, Caution, Session, Step
 from dsh_budget.errors import StoreError
 from dsh_budget.gates.decision import Decision
-from dsh_budget.gates.gate import CacheOutlook
 from dsh_budget.phrases import SILENCE, Notice, Phrase
 from dsh_budget.reports.rows import step_line
 from dsh_budget.store.interface import Store
@@ -169,7 +166,7 @@ class Worker:
         request = read_request(call.api, attempt.content, call.agent.label, self.held.request)
         prompt = request.prompt
         hints = call.agent.hints(incoming.headers, request.fields)
-        kind = turns.kind_of(prompt, hints, bool(session and session.state.tools.settled))
+        kind = turns.kind_of(prompt, hints, call.agent, bool(session and session.state.tools.settled))
         call = replace(call, kind=kind, model=prompt.model)
         attempt.request = request
         attempt.step = Step(call, attempt.step.session, prompt, prompt)
@@ -214,6 +211,11 @@ class Worker:
         source = identity.source_of(hints.parent, prompt)
         session = lineage.new_session(step.session.state, prompt, hints, agent, book, rules, source)
         self._unsaved = dict(session.decisions)
+        state = session.state
+        if state.gates.toolset.enabled and source is None:
+            with suppress(StoreError):  # a tool that is hidden for want of the ledger can still be loaded
+                learned = learn(self._store.ledger, state.workspace, agent, step.call.time)
+                return lineage.having_learned(session, learned)
         return session
 
     def _plan_and_store(self, session: Session, call: Call, request: Request, hints: Hints, rules: Rules) -> Step:
@@ -222,7 +224,6 @@ class Worker:
             rules=rules,
             stock_mode=load_pack("lean").rules.toolset.modes["lean"],
             folder=self._store.files.folder(rules.tail),
-            cache_outlook=partial(self._cache_outlook, call, rules, session.state.currency),
             takes_commands=not self._shared.replaying,
         )
         step = plan(session, call, request, hints, given)
@@ -245,14 +246,6 @@ class Worker:
         self.held = Held(step.session, revision, request)
         self._changed_by = step.changed_by or self._changed_by
         return replace(step, changed_by=self._changed_by)
-
-    def _cache_outlook(self, call: Call, rules: Rules, currency: str, sent: Prompt) -> CacheOutlook | None:
-        price = price_at(rules, call.model, call.time.timestamp(), currency)
-        if price is None:
-            return None
-        count = token_counter(rules.tokenizer)
-        counted = count_prompt(sent, template_for(rules, call.model), count, self._last_measure.sent)
-        return CacheOutlook(counted, self._carryover.sent, price, self._carryover.savings, count)
 
     def _glance(self, attempt: _Attempt) -> None:
         call = attempt.step.call

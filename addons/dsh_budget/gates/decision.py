@@ -20,6 +20,8 @@ class Decision(Struct, frozen=True, omit_defaults=True):
     fetch: bool = False  # the block exists only to get back something that we left out
     loads: tuple[str, ...] = ()  # hidden tools that the block asks for
     adds: tuple[str, ...] = ()  # tools announced right after the block
+    remark: str = ""  # a message of ours that follows the block
+    about: tuple[str, ...] = ()  # the hidden tools that the remark tells of
 
 
 class OwnTool(Struct, frozen=True):
@@ -30,6 +32,14 @@ class OwnTool(Struct, frozen=True):
     description: str
     schema: dict[str, Any]
     stands_for_hidden: bool = False  # it goes once they are all back in the list
+    announced: bool = False  # in the history, because the list was in the cache before it
+
+
+class Learned(Struct, frozen=True):
+    """What recent sessions called, as it stood when this one began."""
+
+    groups: tuple[str, ...] = ()  # MCP servers, and the names of other tools
+    in_workspace: bool = False  # else the workspace had no history, and all recent sessions stand in
 
 
 class ToolChoice(Struct, frozen=True):
@@ -37,7 +47,10 @@ class ToolChoice(Struct, frozen=True):
 
     settled: bool = False  # from then on, only what keeps the prefix, or is asked for, may change
     mode: str = ""
-    hidden: tuple[str, ...] = ()  # loaded since or not
+    learned: Learned = Learned()
+    shown: tuple[str, ...] | None = None  # left in when they first appeared; None if that was never recorded
+    hidden: tuple[str, ...] = ()  # those on offer now, loaded since or not
+    unlisted: tuple[str, ...] = ()  # hidden after the description of the tool that loads them was sent
     loaded: tuple[str, ...] = ()
     all_loaded: bool = False
     added: tuple[OwnTool, ...] = ()
@@ -46,6 +59,10 @@ class ToolChoice(Struct, frozen=True):
     def unloaded(self) -> list[str]:
         loaded = set(self.loaded)
         return [name for name in self.hidden if name not in loaded]
+
+    @property
+    def own_announced(self) -> tuple[str, ...]:
+        return tuple(tool.name for tool in self.added if tool.announced)
 
     def added_by(self, gate: str) -> OwnTool | None:
         return next((tool for tool in self.added if tool.gate == gate), None)

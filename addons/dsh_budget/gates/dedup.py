@@ -1,5 +1,6 @@
 """G3: a result identical to a complete earlier one becomes a pointer to it."""
 
+from dsh_budget.agents.actions import Role
 from dsh_budget.config.schema import Gates
 from dsh_budget.gates.decision import Decision
 from dsh_budget.gates.gate import Context, Gate
@@ -16,9 +17,10 @@ class Dedup(Gate):
         return settings.dedup.enabled
 
     def on_block(self, entry: Entry, context: Context) -> Decision | None:
-        if entry.tool not in context.settings.dedup.tools or context.agent.has_failed(entry.block):
+        if not is_covered(entry, context) or context.agent.has_failed(entry.block):
             return None
-        target = next((each for each in reversed(context.view.same_as(entry.block)) if each.whole), None)
+        copies = reversed(context.view.same_as(entry.block))
+        target = next((each for each in copies if each.whole and each.files == entry.files), None)
         if target is None:
             return None
         text = (
@@ -28,3 +30,9 @@ class Dedup(Gate):
         if not worth_it(entry, text):
             return Decision(self.name, Reason.SHORT_REPEAT())
         return Decision(self.name, Reason.IDENTICAL(), text, needs=(target.key,))
+
+
+def is_covered(entry: Entry, context: Context) -> bool:
+    """A file printed through the shell counts as a call of the read tool."""
+    tools = context.settings.dedup.tools
+    return entry.tool in tools or (entry.role is Role.SHELL and entry.is_read and context.agent.read_tool in tools)

@@ -1,30 +1,16 @@
 """What a gate is: a name, a switch, and any of five hooks. Each hook is given a Context and returns a value."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import ClassVar
 
 from dsh_budget.agents.agent import Agent
 from dsh_budget.config.schema import Gates, Mode
-from dsh_budget.counting.cache import CachedPrompt
-from dsh_budget.counting.meter import Count, PromptCount
-from dsh_budget.counting.prices import Price
 from dsh_budget.gates.decision import Decision, ToolChoice
 from dsh_budget.gates.view import Entry, View
 from dsh_budget.phrases import Phrase
 from dsh_budget.wire.dialect import Expansion
 from dsh_budget.wire.prompt import Prompt
-
-
-@dataclass(frozen=True)
-class CacheOutlook:
-    """What a gate needs to weigh a change to the prefix."""
-
-    counted: PromptCount  # the prompt as it would be sent without that change
-    cached: CachedPrompt
-    price: Price
-    savings: float  # what this session's gates have saved so far
-    count: Count
 
 
 @dataclass(slots=True)
@@ -41,26 +27,26 @@ class Context:
     exclude_paths: tuple[str, ...]
     can_read_files: bool  # the request holds a tool that can follow a pointer
     can_write_files: bool
+    can_store: bool  # if not, a decision to leave something out might be forgotten
     can_announce: bool  # a tool can be added without touching the prefix
     command: str  # what the person typed for us, if anything
     hidden_calls: list[str]  # the hidden tools that the last answer called
-    cache_outlook: Callable[[], CacheOutlook | None]  # None for an unpriced model
     warn: Callable[[Phrase], None]
+    explain: Callable[[tuple[str, ...], Phrase], None]  # why these tools were hidden, or left in
 
 
 @dataclass(frozen=True)
 class Revision:
-    """A change to what was sent before. Unless tools can be announced, it costs a cache miss, booked to its gate."""
+    """Tools to load, or a remark to add. Unless tools can be announced, a load costs a miss, booked to its gate."""
 
-    decisions: dict[str, Decision] = field(default_factory=dict)
     loads: tuple[str, ...] = ()
     load_all: bool = False  # from the next step on
+    remark: Decision | None = None  # goes after the newest message, so it costs no miss
 
 
 class Gate:
     name: ClassVar[str]  # in rows and reports
     needs_to_know_tools: ClassVar[bool] = True  # if so, it does not run for a client whose tools we do not know
-    plans_its_misses: ClassVar[bool] = False  # if so, they raise no alert
 
     def is_on(self, settings: Gates) -> bool:
         raise NotImplementedError

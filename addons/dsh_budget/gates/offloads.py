@@ -7,7 +7,7 @@ from dsh_budget.gates.view import Entry
 from dsh_budget.wire.prompt import Block
 
 FILE_NAME = re.compile(r"ctx-[0-9a-f]{16}(?:\.wrapped)?\.txt")
-MENTION = re.compile(r"ctx-[0-9a-f]{6}")
+MENTION = re.compile(r"ctx-[0-9a-f]{6,}")
 
 _WRAPPED = ".wrapped.txt"
 # Agents' read tools cut a line at 2,000 UTF-16 units, and a character takes two at most.
@@ -16,9 +16,9 @@ _WRAP_AT = 1000
 
 
 def files_for(block: Block, folder: str) -> tuple[str, ...]:
-    """The file to read and, if that one had to be wrapped, the exact text beside it."""
+    """The file to read and, if that one had to be made readable, the exact text beside it."""
     stem = str(PurePath(folder) / f"ctx-{block.digest.hex()[:16]}")
-    if any(map(_too_long, block.text.split("\n"))):
+    if "\0" in block.text or any(map(_too_long, block.text.split("\n"))):
         return stem + _WRAPPED, stem + ".txt"
     return (stem + ".txt",)
 
@@ -26,7 +26,7 @@ def files_for(block: Block, folder: str) -> tuple[str, ...]:
 def content_of(file: str, text: str) -> str:
     if not file.endswith(_WRAPPED):
         return text
-    return "\n".join(map(_wrapped, text.split("\n")))
+    return "\n".join(map(_wrapped, text.replace("\0", "␀").split("\n")))  # a NUL would make it a binary file
 
 
 def contents_behind(entry: Entry) -> dict[str, bytes]:

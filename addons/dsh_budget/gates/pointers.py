@@ -31,7 +31,7 @@ def name_earlier(target: Entry, view: View, file: str = "") -> str:
     elif about:
         what += f" for `{about}`"
     earlier = view.about(target.subject)
-    back = sum(brief(each, 60) == about for each in earlier[earlier.index(target) :])
+    back = sum(not about or brief(each, 60) == about for each in earlier[earlier.index(target) :])
     if back == 1:
         return f"the previous {what}"
     return f"the {what}, {back} of them back"

@@ -1,6 +1,5 @@
 """Results that no gate may shorten."""
 
-import posixpath
 from fnmatch import fnmatchcase
 from itertools import pairwise
 
@@ -10,6 +9,7 @@ from dsh_budget.config.rulebook import path_key
 from dsh_budget.gates import offloads
 from dsh_budget.gates.decision import Decision
 from dsh_budget.gates.gate import Context
+from dsh_budget.gates.reads import joined
 from dsh_budget.gates.view import Entry
 from dsh_budget.phrases import Phrase, Reason
 
@@ -26,7 +26,7 @@ _PATHS = {
 
 
 def standing_reason(entry: Entry, context: Context) -> Phrase | None:
-    """Why this result stays whole however old it gets."""
+    """Why this result stays whole."""
     if entry.call is None:
         return Reason.NO_CALL()
     if entry.block.opaque:
@@ -46,7 +46,8 @@ def standing_reason(entry: Entry, context: Context) -> Phrase | None:
 
 def fetch_back(entry: Entry, context: Context) -> Decision | None:
     """Leave whole whatever follows a pointer of ours, or asks again for what one stood in for."""
-    if entry.role not in WRITING and _names_our_file(entry, context):
+    can_have_cut = context.settings.tail.enabled or context.view.changed
+    if can_have_cut and entry.role not in WRITING and _names_offloaded_file(entry, context):
         return Decision(reason=Reason.FETCHES_FILE(), fetch=True)
     for last in context.view.same_as(entry.block)[-1:]:
         soon = 0 < entry.step - last.step <= _SOON
@@ -54,29 +55,31 @@ def fetch_back(entry: Entry, context: Context) -> Decision | None:
         is_after_it = not last.decision.files or (soon and entry.action.essence == last.action.essence)
         if not last.whole and is_after_it:
             return Decision(reason=Reason.ASKED_AGAIN(), fetch=soon)
-    if entry.path and _wants_hidden_lines(entry, context):
+    if entry.files and _wants_hidden_lines(entry, context):
         return Decision(reason=Reason.FETCHES_LINES(), fetch=True)
     return None
 
 
-def _names_our_file(entry: Entry, context: Context) -> bool:
-    given = " ".join(map(str, entry.arguments.values()))
-    return bool(offloads.MENTION.search(given)) or path_key(context.folder) in path_key(given)
+def _names_offloaded_file(entry: Entry, context: Context) -> bool:
+    given = path_key(" ".join(map(str, entry.arguments.values())))
+    if offloads.FILE_NAME.search(given) or path_key(context.folder) in given:
+        return True
+    starts = offloads.MENTION.findall(given)  # as a glob would give them
+    if any(start in file for start in starts for each in context.view.changed for file in each.decision.files):
+        return True
+    return any(name in given for name in context.view.spills)
 
 
 def _wants_hidden_lines(entry: Entry, context: Context) -> bool:
-    name = path_key(entry.path).rpartition("/")[2]
-    shown = None
+    names = [file.rpartition("/")[2] for file in entry.files]
     for earlier in context.view.since(entry.step - _SOON):
-        if earlier.role in WRITING and name in path_key(earlier.action.file):
+        if earlier.role in WRITING and path_key(earlier.action.file).endswith(tuple(names)):
             return False  # it is checking its edit
-        if earlier.subject != entry.subject or earlier.whole or earlier.step == entry.step:
+        if earlier.whole or earlier.step == entry.step or entry.files.isdisjoint(earlier.files):
             continue
-        shown = shown or context.agent.listing(entry.block.text)
-        if shown is None:
-            return False
         hidden = earlier.decision.hides
-        if not hidden or any(start <= shown.last and shown.first <= end for start, end in hidden):
+        shown = entry.path and earlier.path and context.agent.listing(entry.block.text)
+        if not (shown and hidden) or any(start <= shown.last and shown.first <= end for start, end in hidden):
             return True
     return False
 
@@ -87,16 +90,8 @@ def _paths(entry: Entry, workspace: str) -> set[str]:
     moves = [action.folder, *(to for word, to in pairwise(words) if word.lower() in _CHANGE_DIR)]
     folders = [workspace]
     for move in filter(None, moves[:_MAX_MOVES]):
-        folders.append(_joined(folders[-1], move))
-    return {_joined(folder, path) for folder in folders for path in [entry.path, action.file, *words] if path}
-
-
-def _joined(folder: str, path: str) -> str:
-    key = path_key(path)
-    is_absolute = key[:1] in "/~" or key[1:2] == ":"
-    if not is_absolute:
-        key = f"{path_key(folder)}/{key}"
-    return posixpath.normpath(key)
+        folders.append(joined(folders[-1], move))
+    return {joined(folder, path) for folder in folders for path in [entry.path, action.file, *words] if path}
 
 
 def _matches(path: str, pattern: str) -> bool:

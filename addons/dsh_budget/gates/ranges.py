@@ -1,13 +1,15 @@
 """G3 on line ranges: long runs of lines that stand whole in an earlier result become pointers to them."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from weakref import WeakKeyDictionary
 
-from dsh_budget.agents import shell
-from dsh_budget.agents.actions import READING, Listing, Role
-from dsh_budget.config.rulebook import path_key
+from dsh_budget.agents.actions import Listing, Role
 from dsh_budget.config.schema import Gates
 from dsh_budget.gates.decision import Decision
+from dsh_budget.gates.dedup import is_covered
 from dsh_budget.gates.gate import Context, Gate
 from dsh_budget.gates.pointers import brief, name_earlier, worth_it
 from dsh_budget.gates.view import Entry, View
@@ -24,13 +26,17 @@ _MAX_SOURCE_CHARS = 250_000
 _MAX_STARTS = 4
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class _Text:
     entry: Entry
     shown: list[str]
     plain: list[str | None]  # without a read's line numbers, which an edit shifts; None where a pointer stands
     first: int  # the number of the first line
     listing: Listing | None
+
+    @cached_property
+    def counts(self) -> Counter[str]:
+        return Counter(self.shown)
 
     def numbers(self, start: int, length: int) -> tuple[int, int]:
         return self.first + start, self.first + start + length - 1
@@ -47,16 +53,21 @@ class _Run:
 class Ranges(Gate):
     name = "ranges"
 
+    def __init__(self) -> None:
+        self._samples: WeakKeyDictionary[Entry, tuple[int, ...]] = WeakKeyDictionary()
+
     def is_on(self, settings: Gates) -> bool:
         return settings.dedup.enabled and settings.dedup.ranges
 
     def on_block(self, entry: Entry, context: Context) -> Decision | None:
         if entry.block.kind != "result" or len(entry.block.text) < 2 * _MIN_CHARS:
             return None
-        if entry.role in READING and not (entry.path and entry.tool in context.settings.dedup.tools):
+        if entry.is_read and not (entry.files and is_covered(entry, context)):
             return None
         text = _text(entry)
-        runs = _runs(text, list(_sources(entry, context.view)))
+        lines = set(map(hash, text.plain))
+        sources = [each for each in _sources(entry, context.view) if not lines.isdisjoint(self._sample(each))]
+        runs = _runs(text, list(map(_text, sources)))
         if not runs:
             return None
         shortened = _shortened(text, runs, context.view)
@@ -70,6 +81,12 @@ class Ranges(Gate):
             hides=tuple(text.numbers(run.start, run.length) for run in runs),
         )
 
+    def _sample(self, entry: Entry) -> tuple[int, ...]:
+        """Hashes of enough lines that every run holds one. With them, most earlier results need not be read again."""
+        if entry not in self._samples:
+            self._samples[entry] = tuple({hash(line) for line in _text(entry).plain[::_MIN_LINES]})
+        return self._samples[entry]
+
 
 def _text(entry: Entry) -> _Text:
     if entry.path and (listing := entry.agent.listing(entry.block.text)):
@@ -82,21 +99,19 @@ def _text(entry: Entry) -> _Text:
     return text
 
 
-def _sources(entry: Entry, view: View) -> Iterator[_Text]:
-    """Earlier reads of the same file, or results of the same tool; newest first."""
+def _sources(entry: Entry, view: View) -> Iterator[Entry]:
+    """Earlier reads of the same files, or results of the same tool; newest first."""
     earlier = list(view.about(entry.subject)[-_MAX_LOOK_BACK:])
-    if entry.role in (Role.UNKNOWN, Role.SERVER):  # it may be a first read of another file
+    if entry.is_read:
+        earlier = [each for each in view.showing(min(entry.files))[-_MAX_LOOK_BACK:] if each.files >= entry.files]
+    elif entry.role in (Role.UNKNOWN, Role.SERVER):  # it may be a first read of another file
         earlier = [each for each in earlier if each.action.essence == entry.action.essence]
-    if file := path_key(shell.file_read_by(entry.action.command)).removeprefix("."):
-        for subject in view.subjects():
-            if path_key(subject[1]).endswith(file):
-                earlier += view.about(subject)
     room = _MAX_SOURCE_CHARS
     usable = [each for each in reversed(earlier) if len(each.sent.text) >= _MIN_CHARS and each.citable]
     for each in usable[:_MAX_SOURCES]:
         if len(each.block.text) <= room:
             room -= len(each.block.text)
-            yield _text(each)
+            yield each
 
 
 def _runs(text: _Text, sources: list[_Text]) -> list[_Run]:
@@ -110,12 +125,24 @@ def _runs(text: _Text, sources: list[_Text]) -> list[_Run]:
         if best is None or best.length < _MIN_LINES:
             at += 1
             continue
-        # A run's first and last lines stay, as anchors; so does an exit status, which is always a last line.
-        inner = text.shown[at + 1 : at + best.length - 1]
-        if sum(map(len, inner)) >= _MIN_CHARS:
-            runs.append(_Run(at + 1, best.source, best.source_start + 1, len(inner)))
+        run = _between_anchors(best)
+        if run.length > 0 and sum(map(len, text.shown[run.start : run.start + run.length])) >= _MIN_CHARS:
+            runs.append(run)
         at += best.length
     return runs
+
+
+def _between_anchors(match: _Run) -> _Run:
+    """The first and last lines stay, as anchors; so does an exit status, which is always a last line.
+
+    A source without line numbers is entered by the first anchor, so that has to be a line which it holds only once.
+    """
+    skipped = 1
+    if not match.source.listing:
+        lines = match.source.shown[match.source_start : match.source_start + match.length]
+        unique = (at for at, line in enumerate(lines, 1) if match.source.counts[line] == 1)
+        skipped = next(unique, match.length)
+    return _Run(match.start + skipped, match.source, match.source_start + skipped, match.length - skipped - 1)
 
 
 def _starts(text: _Text, sources: list[_Text]) -> dict[tuple[str | None, ...], list[tuple[_Text, int]]]:

@@ -33,7 +33,8 @@ class ReadMany(Gate):
 
     def on_tools(self, context: Context) -> ToolChoice:
         tools = context.tools
-        if tools.settled or not context.can_read_files or any(tool.name == TOOL for tool in context.prompt.tools):
+        listed = {tool.name for tool in context.prompt.tools if not tool.deferred}
+        if tools.settled or not context.can_read_files or TOOL in listed or context.agent.read_tool not in listed:
             return tools
         rules = context.settings.read_many
         description = (

@@ -10,9 +10,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from dsh_budget.agents.dsh.settings import layers
+from dsh_budget.agents.dsh.settings import layers, plugin
 from dsh_budget.agents.dsh.settings.layers import CHAT, SEARCH, Setting
 from dsh_budget.config.addresses import OFFICIAL, OFFICIAL_HOST, PAGE, Upstream, is_loopback
+from dsh_budget.config.loading import load_rules
 from dsh_budget.config.rulebook import PACKS
 from dsh_budget.errors import StoreError, UserError
 from dsh_budget.launch import child
@@ -27,6 +28,7 @@ from dsh_budget.reports.figures import figures, total_text
 from dsh_budget.store.sqlite.store import SqliteStore
 from dsh_budget.store.summary import summary_of
 from dsh_budget.web.status import Status
+from dsh_budget.wire import jsonio
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,8 @@ async def _reuse(asked: Run, found: Status, url: str, saved: bool) -> int:
         limits.notice(limits.over(found.budget, found.currency, found.enabled, store.budgets.overrides_if_known()))
     )
     start = _last_id(store)
-    status = await child.run_child(asked.command, os.environ | {CHAT.variable: url, SEARCH.variable: f"{found.url}/v1"})
+    environment = os.environ | {CHAT.variable: url, SEARCH.variable: f"{found.url}/v1"}
+    status = await _run_child(asked, environment, _hides_tools(rules or found.rules))
     if summary := _summary(store, start, None):
         asked.tell(f"all clients of that proxy, meanwhile: {summary}")
     else:
@@ -122,9 +125,26 @@ async def _wrap(asked: Run, used: list[Setting]) -> int:
             for each in bypasses:
                 asked.tell(f"warning: {_why_not([each])}")
             with announced(state_home(), proxy.url, proxy.addon.housekeeping.chores):
-                status = await child.run_child(asked.command, environment)
+                status = await _run_child(asked, environment, _hides_tools(launch.rules))
     asked.tell(_summary(store, start, seen) or f"no traffic came through the proxy. {_why_not(bypasses)}")
     return status
+
+
+async def _run_child(asked: Run, environment: dict[str, str], with_plugin: bool) -> int:
+    if not with_plugin:
+        return await child.run_child(asked.command, environment)
+    with tempfile.TemporaryDirectory(prefix="dsh-budget-") as folder:
+        patch = Path(folder, "dsh-budget.patch.yml")
+        patch.write_bytes(jsonio.encode([plugin.entry_for(plugin.SOURCE)]))
+        return await child.run_child(plugin.with_patch(asked.command, patch) or asked.command, environment)
+
+
+def _hides_tools(rules: str) -> bool:
+    try:
+        book = load_rules(rules)
+    except UserError:  # a running proxy has its last good ones
+        return True
+    return any(gates.toolset.enabled for gates in (book.rules, *book.arms.values()))
 
 
 def _routes(asked: Run, used: list[Setting]) -> Routes:

@@ -95,6 +95,15 @@ class Notice(Wording):
         "the model put a dsh-budget marker in a {tool} call; check that no file holds it in place of content",
         "模型在 {tool} 调用中写入了 dsh-budget 的标记；请检查是否有文件把它当成了内容",
     )
+    PTC_MODE = (
+        "DSH is in PTC mode, with its tools in the system prompt, so no gate can act. Metering and limits still work.",
+        "DSH 处于 PTC 模式，工具写在系统提示词里，闸门无法起作用。计量和上限照常生效。",
+    )
+    MINIMAL_PROFILE = (
+        "DSH's minimal profile has no tool to hide and none to follow a pointer, so no gate can act. Metering and "
+        "limits still work.",
+        "DSH 的 minimal 配置没有可隐藏的工具，也没有能读取指针的工具，闸门无法起作用。计量和上限照常生效。",
+    )
     NO_TOOL_MATCHES = "toolset mode {mode}: no tool matches {names}", "工具集模式 {mode}：没有工具匹配 {names}"
     NO_TOOL_LEFT = (
         "toolset mode {mode} would leave no tool, so it is skipped",

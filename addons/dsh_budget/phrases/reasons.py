@@ -29,12 +29,15 @@ class Reason(Wording):
     ASKED_AGAIN = "asked for again after a pointer", "收到指针后再次请求"
     FETCHES_LINES = "asks for lines that a pointer stood in for", "请求的正是指针代替的行"
 
+    HIDDEN_BY_MODE = "hidden by the toolset mode {mode}", "被工具集模式 {mode} 隐藏"
+    CALLED_HERE = "called in this workspace's recent sessions", "本工作区最近的会话调用过"
+    CALLED_ELSEWHERE = "called in recent sessions; this workspace has none yet", "最近的会话调用过；本工作区还没有会话"
+    SMALLER_THAN_LOADER = "telling the model how to load it would take more room", "告诉模型如何加载反而更占篇幅"
     LOADS_TOOLS = "answers load_tools: {count} loaded", "应答 load_tools：已加载 {count} 个"
     BAD_READ_MANY = "explains a bad read_many call", "说明 read_many 调用错在哪里"
 
     LONG = "{length:,} characters, threshold {threshold:,}", "{length:,} 个字符，阈值为 {threshold:,}"
     A_READ = "a read: the agent asked for this text", "这是读取：智能体明确要这段文本"
-    SPILLED = "DSH has already moved it to a file", "DSH 已将其转存到文件"
     NO_READER = "the request has no read tool to follow a pointer", "请求中没有可读取指针的工具"
     EXCERPT_AS_LONG = "an excerpt would be about as long", "摘录并不会更短"
 
@@ -42,8 +45,10 @@ class Reason(Wording):
     SHORT_REPEAT = "a repeat, but no longer than a pointer", "虽然重复，但不比指针长"
     LINES_REPEATED = "{count} of {total} lines stand in earlier results", "{total} 行中有 {count} 行已在之前的结果里"
     LITTLE_REPEATED = "too little of it stands earlier", "与前文重复的部分太少"
-    INJECTED_AGAIN = "repeats the latest of its kind", "与最近一份同类内容相同"
 
+    # No gate gives these any more, but stored rows and decisions hold them.
+    SPILLED = "DSH has already moved it to a file", "DSH 已将其转存到文件"
+    INJECTED_AGAIN = "repeats the latest of its kind", "与最近一份同类内容相同"
     NOISE = "colour codes, overwritten progress or repeated lines", "颜色代码、被覆盖的进度或重复的行"
     NOISY_FILE = (
         "noisy, but it may be a file's content, which an edit has to match",

@@ -1,5 +1,6 @@
 """Play a recording to the engine."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from msgspec.structs import replace as with_rules
@@ -14,6 +15,7 @@ from dsh_budget.engine.measure import Measure
 from dsh_budget.engine.step import Step
 from dsh_budget.errors import UserError
 from dsh_budget.paths import state_home
+from dsh_budget.replay.earlier import Earlier, put_on_record
 from dsh_budget.store.memory import MemoryStore
 from dsh_budget.store.row import Row
 from dsh_budget.wire.reply import Usage
@@ -30,13 +32,16 @@ class Played:
 class Player:
     """With `model_cache`, each row's usage is what the cache model predicts; without, what the log recorded."""
 
-    def __init__(self, book: Rulebook, model_cache: bool) -> None:
+    def __init__(self, book: Rulebook, model_cache: bool, earlier: Sequence[Earlier] = ()) -> None:
         self.store = MemoryStore(str(state_home() / "offload"))
         self._book = replace(book, rules=with_rules(book.rules, budget=Budget()))
         self._engine = Engine(self.store, lambda: self._book, replaying=True)
         self._model_cache = model_cache
+        self._earlier = earlier
 
     def play(self, recorded: Recorded, pack: Rulebook | None = None) -> Played:
+        put_on_record(self.store, self._earlier, recorded.time)
+        self._earlier = ()
         forward = self._engine.begin(
             Incoming(recorded.dialect, recorded.content, recorded.headers, pack, recorded.time)
         )

@@ -23,7 +23,6 @@ _ADVICE = {
     "unused_skills": "Take unused skills out of the catalog: `dsh-budget skills` lists them",
     "long_results": f"Offload long results (G2): {_USE_LEAN}",
     "repeat_reads": f"Point at repeat reads (G3): {_USE_LEAN}",
-    "repeated_injections": f"Point at re-injected instructions (G3): {_USE_LEAN}",
     "cache_misses": "Avoid the cache misses listed above: keep the model, tools and effort fixed within a session",
 }
 
@@ -114,7 +113,7 @@ def audit(evidence: Evidence) -> Audit:
         by_turn=_by_turn(steps),
         fixed_prefix=_fixed_prefix(steps),
         repeated_tokens=contents.repeated_tokens,
-        repeated_blocks=_repeated([note for note in notes if note.part != "tool_results"]),
+        repeated_blocks=_repeated([note for note in notes if note.part not in ("tool_results", "tools")]),
         results=_results(results),
         calls_per_step={str(made): count for made, count in sorted(calls.items())},
         shell_reads=_reads([note for note in reads if evidence.agent.role_of(note.tool) is Role.SHELL]),
@@ -172,7 +171,10 @@ def _actions(evidence: Evidence) -> list[Action]:
     contents = evidence.summary.contents
     causes = waste.causes(evidence)
     options: defaultdict[str, Carried] = defaultdict(Carried)
-    for name, each in evidence.carried(contents.sent_tool_tables).items():
+    sent_tools = evidence.carried(contents.sent_tool_tables)
+    if evidence.agent.beyond_gates(sent_tools, evidence.summary.overview.totals.steps):
+        causes = {cause: each for cause, each in causes.items() if cause in ("unused_skills", "cache_misses")}
+    for name, each in sent_tools.items():
         source = usage.source_of(name, evidence.agent)
         if name in contents.calls or source in (usage.BUILT_IN, usage.OUR_OWN):
             continue
@@ -181,6 +183,6 @@ def _actions(evidence: Evidence) -> list[Action]:
             how = _USE_LEAN
         options[f"Hide the unused tools of {source} (G1): {how}"].add(each.amount, each.cost)
         causes["unused_tools"].add(-each.amount, -each.cost)
-    options |= {_ADVICE[cause]: each for cause, each in causes.items()}
+    options |= {_ADVICE[cause]: each for cause, each in causes.items() if cause in _ADVICE}
     ranked = sorted(options.items(), key=lambda each: (-each[1].cost, -each[1].amount))[:_MAX_ACTIONS]
     return [Action(text, each.amount, waste.if_priced(evidence, each.cost)) for text, each in ranked if each.amount]

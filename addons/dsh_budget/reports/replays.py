@@ -11,8 +11,9 @@ CAVEAT = (
     "cannot show how the model would have acted on a changed prompt."
 )
 _NEEDED = (
-    '"Needed later" counts recorded calls that used a hidden tool or quoted removed text; a live agent would have '
-    "spent a step to get it back."
+    "The change in cost is net: a cut is needed later if the recorded agent went on to call a hidden tool or to use "
+    "words that only the removed text held, and is then charged a step and the text. Billed is the log's own usage at "
+    "the same prices; it is higher where the real cache expired."
 )
 
 
@@ -25,10 +26,13 @@ class Replay(Struct):
     received_tokens: int = 0
     sent_tokens: int = 0
     saved: dict[str, int] = {}
-    cost_before: float | None = 0.0  # None if any of it is unpriced
-    cost_after: float | None = 0.0
+    billed_cost: float | None = 0.0  # each is None if any of it is unpriced, or unknown
+    cost_before: float | None = 0.0
+    cost_after: float | None = 0.0  # with the cost of needs
+    needs_cost: float = 0.0
     saved_cost: dict[str, float] = {}
     cache_rebuilds: int = 0
+    cuts: dict[str, int] = {}
     needed_later: int = 0
     needed_later_by_gate: dict[str, int] = {}
     simulated: bool = True
@@ -37,6 +41,9 @@ class Replay(Struct):
         self.steps += other.steps
         self.received_tokens += other.received_tokens
         self.sent_tokens += other.sent_tokens
+        self.billed_cost = _sum(self.billed_cost, other.billed_cost)
+        self.needs_cost += other.needs_cost
+        add_into(self.cuts, other.cuts)
         self.cost_before = _sum(self.cost_before, other.cost_before)
         self.cost_after = _sum(self.cost_after, other.cost_after)
         self.cache_rebuilds += other.cache_rebuilds
@@ -64,28 +71,31 @@ def replay_text(replays: list[Replay]) -> str:
         if len(group) > 1:
             lines.append(_line(total))
         gates += [_gate_line(total, gate) for gate in total.saved | total.needed_later_by_gate]
-    parts = [table("<session|<rules|tokens|after|change|cost|after|change", lines)]
+    parts = [table("<session|<rules|net change|billed|simulated|after|tokens", lines)]
     if gates:
-        parts.append(table("<rules|<gate|tokens saved|worth|needed later", gates))
+        parts.append(table("<rules|<gate|tokens saved|net worth|cuts|needed later", gates))
     return sections(*parts, paragraph(f"{CAVEAT} {_NEEDED}"))
 
 
 def _line(replay: Replay) -> tuple[str, ...]:
+    billed = "-"
+    if replay.billed_cost is not None:
+        billed = show.money(replay.billed_cost, replay.currency)
     return (
         show.short_id(replay.session),
         replay.rules,
-        show.tokens(replay.received_tokens),
-        show.tokens(replay.sent_tokens),
-        _change(replay.received_tokens, replay.sent_tokens),
+        _change(replay.cost_before, replay.cost_after),
+        billed,
         show.money(replay.cost_before, replay.currency),
         show.money(replay.cost_after, replay.currency),
-        _change(replay.cost_before, replay.cost_after),
+        _change(replay.received_tokens, replay.sent_tokens),
     )
 
 
 def _gate_line(total: Replay, gate: str) -> tuple[object, ...]:
     worth = show.money(total.cost_after and total.saved_cost.get(gate, 0), total.currency)
-    return total.rules, gate, show.tokens(total.saved.get(gate, 0)), worth, total.needed_later_by_gate.get(gate, 0)
+    counts = (total.cuts.get(gate, 0), total.needed_later_by_gate.get(gate, 0))
+    return total.rules, gate, show.tokens(total.saved.get(gate, 0)), worth, *counts
 
 
 def _change(before: float | None, after: float | None) -> str:

@@ -16,7 +16,7 @@ from dsh_budget.store.interface import Budgets, Files, Ledger, Sessions, Store
 from dsh_budget.store.posting import Charge, LastProxy, Posting, Reservation, Tallies
 from dsh_budget.store.row import Alert, Catalog, Row
 from dsh_budget.store.state import Carryover, State, StoredSession
-from dsh_budget.store.summary import Overview, Summary, add_into, summary_of
+from dsh_budget.store.summary import Overview, Summary, add_into
 
 T = TypeVar("T")
 
@@ -92,6 +92,7 @@ class _Ledger(Ledger):
     def __init__(self) -> None:
         self._rows: list[Row] = []
         self._by_session: defaultdict[str, list[Row]] = defaultdict(list)
+        self._summaries: dict[str, Summary] = {}
         self._catalogs: dict[str, Catalog] = {}
         self.alert_history: list[Alert] = []
 
@@ -99,6 +100,7 @@ class _Ledger(Ledger):
         row = replace(posting.row, id=len(self._rows) + 1)
         self._rows.append(row)
         self._by_session[row.session].append(row)
+        self._summaries.setdefault(row.session, Summary.starting_with(row)).add(row)
         self._catalogs |= posting.catalogs
 
     def rows(self, session: str | None = None) -> Iterator[Row]:
@@ -131,11 +133,11 @@ class _Ledger(Ledger):
     def latest_families(self, limit: int, offset: int) -> tuple[list[Overview], int]:
         overviews = sorted(self.overviews(), key=lambda each: each.last, reverse=True)
         roots = list(dict.fromkeys(each.root for each in overviews))
-        return [each for each in overviews if each.root in roots[offset : offset + limit]], len(roots)
+        page = set(roots[offset : offset + limit])
+        return [each for each in overviews if each.root in page], len(roots)
 
     def summaries(self, session: str | None = None) -> list[Summary]:
-        found = (summary_of(rows) for name, rows in self._by_session.items() if session in (None, name))
-        return list(filter(None, found))
+        return [summary for name, summary in self._summaries.items() if session in (None, name)]
 
     def catalogs(self) -> dict[str, Catalog]:
         return self._catalogs

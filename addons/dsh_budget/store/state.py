@@ -41,7 +41,6 @@ class Carryover(Struct, frozen=True):
 
     received: CachedPrompt = CachedPrompt()  # the cache as it would be without us
     sent: CachedPrompt = CachedPrompt()
-    savings: float = 0
 
 
 class StoredSession(Struct, frozen=True):

@@ -175,7 +175,7 @@ def _add_blocks(contents: Contents, row: Row) -> None:
     for note in row.blocks:
         if note.changed and (note.new or note.revised):
             add_into(contents.gate_hits, {note.gate: 1})
-        if note.new and note.part != "tool_results":
+        if note.new and note.part not in ("tool_results", "tools"):
             if note.hash in contents.injected:
                 contents.repeated_tokens += note.received_tokens
             contents.injected.add(note.hash)

@@ -96,6 +96,13 @@ class Dialect(Api):
         (raw,) = self.write_messages("system", [Block("addition", "tools", "", name) for name in names])
         return self.read_message(raw)
 
+    def remark(self, text: str) -> Message:
+        """On the user's side: a system message in the history would be taken for a new system prompt."""
+        (raw,) = self.write_messages("user", [Block("text", "tools", text)])
+        message = self.read_message(raw)
+        message.blocks[0].part = "tools"
+        return message
+
     def rewrite(self, message: Message, changes: dict[Block, Block]) -> Message:
         """The message with some blocks' text replaced. Every other byte of it is kept."""
         raw = jsonio.encode(self.rewrite_fields(jsonio.decode(message.raw, Fields), changes))

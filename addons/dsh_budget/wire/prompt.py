@@ -46,10 +46,14 @@ class Block:
     slot: int = 0  # place in the message's content array
     mark: Mark = Mark.NONE
     chain: bytes = b""  # hash of the history up to and including this block
+    place: bytes = b""  # the same, blind to images: a client uploads them again, under new ids, for each base URL
     digest: bytes = field(init=False)
 
     def __post_init__(self) -> None:
         self.digest = digest(self.kind.encode(), self.name.encode(), self.text.encode(), self.opaque)
+
+
+_NO_BLOCK = Block("text", "other", "")
 
 
 @dataclass(slots=True, eq=False)
@@ -119,11 +123,11 @@ class Prompt:
 
     @property
     def tip(self) -> bytes:
-        return tip_of(self.messages)
+        return last_block(self.messages).chain
 
 
-def tip_of(messages: list[Message]) -> bytes:
-    return next((message.blocks[-1].chain for message in reversed(messages) if message.blocks), b"")
+def last_block(messages: list[Message]) -> Block:
+    return next((message.blocks[-1] for message in reversed(messages) if message.blocks), _NO_BLOCK)
 
 
 def arguments(text: str) -> dict[str, Any] | None:

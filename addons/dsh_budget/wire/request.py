@@ -8,7 +8,7 @@ from msgspec import Raw
 from dsh_budget.wire import jsonio
 from dsh_budget.wire.dialect import Dialect, Settings
 from dsh_budget.wire.jsonio import MISSHAPEN, Fields, Unparsable
-from dsh_budget.wire.prompt import Message, Prompt, digest, shared_length, tip_of
+from dsh_budget.wire.prompt import Block, Message, Prompt, digest, last_block, shared_length
 
 
 @dataclass(frozen=True)
@@ -126,15 +126,25 @@ def _extended(
     known: list[Message], raws: list[bytes], dialect: Dialect, label: Callable[[Message], None]
 ) -> list[Message]:
     messages = list(known)
-    chain = tip_of(known)
+    last = last_block(known)
     answers = Prompt(messages=known).answers
     for raw in raws:
         message = dialect.read_message(raw)
         answers += message.role == "assistant"
         message.answers = answers
         for block in message.blocks:
-            chain = digest(chain, message.role.encode(), block.call_id.encode(), block.digest)
-            block.chain = chain
+            _link(block, last, message.role.encode())
+            last = block
         label(message)
         messages.append(message)
     return messages
+
+
+def _link(block: Block, last: Block, role: bytes) -> None:
+    block.chain = digest(last.chain, role, block.call_id.encode(), block.digest)
+    if block.images:
+        block.place = digest(last.place, role, block.call_id.encode(), block.text.encode())
+    elif last.place == last.chain:
+        block.place = block.chain
+    else:
+        block.place = digest(last.place, role, block.call_id.encode(), block.digest)

@@ -1,12 +1,13 @@
 """DSH's headers, texts, calls and results, read by the tables in `wording` and `tools`."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 
 from dsh_budget.agents.actions import ASKING, Action, Listing, Role
 from dsh_budget.agents.agent import Agent, Hints
 from dsh_budget.agents.dsh import session_log, tools, wording
+from dsh_budget.phrases import SILENCE, Notice, Phrase
 from dsh_budget.wire import jsonio
 from dsh_budget.wire.jsonio import MISSHAPEN, Fields, Json
 from dsh_budget.wire.prompt import Block, Mark, Message, Part, Prompt
@@ -102,6 +103,14 @@ class Dsh(Agent):
     def is_built_in(self, tool: str) -> bool:
         return tool in tools.BUILT_IN or tool.startswith(tools.BUILT_IN_FAMILIES)
 
+    def beyond_gates(self, offered: Collection[str], answers: int) -> Phrase:
+        if set(offered) == {tools.RUN_CODE}:
+            return Notice.PTC_MODE()
+        # Not at once: some presets start with the same few tools, and have the rest a step later.
+        if answers and offered and tools.MINIMAL.issuperset(offered):
+            return Notice.MINIMAL_PROFILE()
+        return SILENCE
+
     def read_call(self, file: str, first: int | None, count: int | None) -> Json:
         given = {"file_path": file, "offset": first, "limit": count}
         return {name: value for name, value in given.items() if value is not None}
@@ -131,8 +140,14 @@ class Dsh(Agent):
     def is_exit_status(self, line: str) -> bool:
         return wording.EXIT_STATUS.match(line) is not None
 
-    def is_spilled(self, text: str) -> bool:
-        return wording.SPILLED.search(text) is not None
+    def starts_errors(self, line: str) -> bool:
+        return line.rstrip() == wording.STDERR
+
+    def spill_files(self, text: str) -> list[str]:
+        if not any(hint in text for hint in wording.SPILL_HINTS):
+            return []
+        found = [each for pattern in wording.SPILLS for each in pattern.findall(text)[-2:]]
+        return [file for each in found for file in each.split(", ")]
 
     def is_pruned(self, text: str) -> bool:
         return wording.PRUNED in text

@@ -3,6 +3,8 @@
 from dsh_budget.agents.actions import Role
 
 READ = "read"
+RUN_CODE = "run_code"  # the one tool of PTC mode
+MINIMAL = frozenset({"bash", "pwsh", "str_replace_editor"})
 
 ROLES = {
     READ: Role.READ,
@@ -36,9 +38,9 @@ ESSENTIAL = frozenset({
     *GOAL_TOOLS,
 })  # fmt: skip
 BUILT_IN = ESSENTIAL | {
-    "str_replace_editor", "read_image", "glob", "grep", "todo_write", "web_fetch", "web_search", "subagent",
-    "subagent_fork", "list_agents", "interrupt_agent", "wait_agent", "spawn_teammate", "list_subagent_models",
-    "create_goal", "workflow", "ralph", "working_directory", "create_worktree", "present",
+    RUN_CODE, "str_replace_editor", "read_image", "glob", "grep", "todo_write", "web_fetch", "web_search",
+    "subagent", "subagent_fork", "list_agents", "interrupt_agent", "wait_agent", "spawn_teammate",
+    "list_subagent_models", "create_goal", "workflow", "ralph", "working_directory", "create_worktree", "present",
     "load_workspace_dependencies", "list_mcp_resources", "list_mcp_resource_templates", "read_mcp_resource",
 }  # fmt: skip
 BUILT_IN_FAMILIES = ("job_", "schedule_", "session_", "terminal_", "team_task_", "cordis_", "plugin_")

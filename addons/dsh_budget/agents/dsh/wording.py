@@ -60,8 +60,11 @@ AUTHORS: dict[str, Author] = {"user": "person", "user-question-reply": "person",
 ERROR = "Error: "
 PRUNED = "[... tool result middle pruned ...]"
 EXIT_STATUS = re.compile(r"\[(?:exit code: |timed out after|still running after|killed by|status: )")
-SPILLED = re.compile(
-    r"Full \w+ result stored at: |(?:truncated|dropped)[^\n\]]{0,60}full output: |full output: [^\n\]]{0,300}dsh-"
+STDERR = "[stderr]"
+SPILL_HINTS = ("full output: ", " result stored at: ")
+SPILLS = (
+    re.compile(r"(?:truncated|dropped)[^\n\]]{0,60}full output: ([^\n\](][^\n\]]{0,900})\]"),
+    re.compile(r"Full \w+ result stored at: ([^\n]{1,500}?\.txt)\b"),
 )
 READ_HEADER = re.compile(r"<path>([^\n]*)</path>\n<type>file</type>\n<content>\n")
 GREP_HEADER = "Found "

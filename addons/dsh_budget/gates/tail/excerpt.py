@@ -1,17 +1,21 @@
 """What G2 keeps of a long result. It quotes and counts; it never says what the output means."""
 
+import re
 from dataclasses import dataclass
 
 from dsh_budget.agents.agent import Agent
 from dsh_budget.config.schema import Tail
 from dsh_budget.gates import offloads
-from dsh_budget.gates.noise import ESCAPES
+from dsh_budget.gates.tail.failures import explaining
 from dsh_budget.gates.tail.shapes import shape_of
-from dsh_budget.gates.tail.signals import signals_in
+from dsh_budget.gates.tail.signals import signals_in, summary_in
 from dsh_budget.markers import OURS
 
+ESCAPES = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]")
+
 _LINE_CHARS = 240
-_TITLES_CHARS = 110
+_TITLES_CHARS = 150
+_MAX_QUOTES = 400
 
 
 @dataclass
@@ -36,15 +40,13 @@ class _Claim:
 
 
 def excerpt(text: str, files: tuple[str, ...], rules: Tail, agent: Agent) -> str | None:
-    """Head, tail and the signals between them, numbered as in `files[0]`. None if there is no room for a useful one."""
+    """Head, tail and what matters between them, numbered as in `files[0]`. None if a useful one does not fit."""
     lines = ESCAPES.sub("", offloads.content_of(files[0], text)).removesuffix("\n").split("\n")
     count = len(lines)
-    room = (
-        min(rules.max_chars - 1, int(len(text) * 0.85))
-        - len(_notice(count, count, count, files, agent))
-        - _TITLES_CHARS
-    )
-    status = sum(map(agent.is_exit_status, lines[-2:]))
+    where = _where(files, agent.spill_files(text), agent)
+    room = min(rules.max_chars - 1, int(len(text) * 0.85)) - len(_notice(count, count, count, where)) - _TITLES_CHARS
+    # The client may put a notice of its own after the exit status.
+    status = max((back for back, line in enumerate(lines[:-6:-1], 1) if agent.is_exit_status(line)), default=0)
     # One line always stays in the middle, so that there is a range to name.
     tail_count = min(max(rules.keep_tail_lines, status), (count + 1) // 2, count - 1)
     tail = _Claim([_clip(line, len(line)) for line in reversed(lines[count - tail_count :])])
@@ -54,41 +56,59 @@ def excerpt(text: str, files: tuple[str, ...], rules: Tail, agent: Agent) -> str
     if tail.granted < min(status, tail_count) or (head.wanted and not head.granted):
         return None
     room -= tail.grow(room / 6) + head.grow(room / 6)
-
-    found = [each for each in signals_in(lines) if head.granted <= each.index < count - tail.granted]
-    quotes = _Claim([f"{each.index + 1}: {_clip(lines[each.index], each.column)}" for each in found[: rules.max_chars]])
+    signals = [each for each in signals_in(lines) if head.granted <= each.index < count - tail.granted]
+    telling = summary_in(lines, agent) + explaining(lines, signals)
+    telling = [index for index in dict.fromkeys(telling) if head.granted <= index < count - tail.granted]
+    columns = {each.index: each.column for each in signals}
+    wanted = list(dict.fromkeys([*telling, *columns]))[:_MAX_QUOTES]
+    quotes = _Claim([f"{index + 1}: {_clip(lines[index], columns.get(index, 0))}" for index in wanted])
     shape = _Claim(shape_of(text, agent))
-    telling = sum(not (each.doubtful or each.repeated) for each in found)
-    for_quotes = 0.85
+    for_quotes = 0.9
     if shape.wanted:
         for_quotes = 0.4
-    room -= quotes.grow(room * for_quotes, telling)
+    room -= quotes.grow(room * for_quotes, len(telling))
     for claim, share in ((shape, 0.8), (tail, 0.5), (head, 1), (tail, 1), (shape, 1), (quotes, 1)):
         room -= claim.grow(room * share)
-
     omitted = range(head.granted, count - tail.granted)
-    quoted = sorted(
-        (each.index, line) for each, line in zip(found, quotes.lines, strict=False) if each.index in omitted
-    )
-    middle = shape.lines
-    if quoted:
-        total = sum(each.index in omitted for each in found)
-        middle += [f"Lines there that look like errors or warnings ({len(quoted)} of {total}):", *dict(quoted).values()]
+    first, last = _widened(lines[: omitted.start], lines[omitted.stop :], room)
+    quoted = {index: line for index, line in sorted(zip(wanted, quotes.lines, strict=False)) if index in omitted}
+    middle = shape.lines + _titled(quoted, [index for index in columns if index in omitted])
     if middle:
         middle.append("[end of the omitted range]")
-    return "\n".join(
-        [*head.lines, _notice(omitted.start + 1, omitted.stop, count, files, agent), *middle, *tail.lines[::-1]]
-    )
+    return "\n".join([*first, _notice(omitted.start + 1, omitted.stop, count, where), *middle, *last])
 
 
-def _notice(first: int, last: int, count: int, files: tuple[str, ...], agent: Agent) -> str:
-    lines = [f"{OURS} lines {first}-{last} of {count} omitted; … marks a cut line. The whole result is in", files[0]]
-    lines += [f"Its long lines are wrapped; the exact text is in {file}" for file in files[1:]]
-    lines.append(f"Use {agent.read_tool} with offset and limit, or grep, on that file for the rest.]")
-    return "\n".join(lines)
+def _widened(head: list[str], tail: list[str], room: int) -> tuple[list[str], list[str]]:
+    """Room that is left over goes to the lines that were cut: a tool's whole answer is often one line."""
+    cut = sum(len(line) > _LINE_CHARS for line in head + tail)
+    width = _LINE_CHARS + max(0, room) // max(1, cut)
+    return [_clip(line, 0, width) for line in head], [_clip(line, len(line), width) for line in tail]
 
 
-def _clip(line: str, around: int = 0) -> str:
-    start = max(0, min(around - _LINE_CHARS // 3, len(line) - _LINE_CHARS))
-    end = start + _LINE_CHARS
+def _titled(quoted: dict[int, str], alarming: list[int]) -> list[str]:
+    if not quoted:
+        return []
+    title = "Some of those lines:"
+    if alarming:
+        shown = sum(index in quoted for index in alarming)
+        title = f"Some of those lines, with {shown} of the {len(alarming)} that look like errors or warnings:"
+    return [title, *quoted.values()]
+
+
+def _where(files: tuple[str, ...], spills: list[str], agent: Agent) -> list[str]:
+    lines = ["The whole result is in", files[0]]
+    if spills:
+        lines = ["It had been cut already. For the whole text see, most complete first:", *spills]
+        lines += ["The part that came, numbered as here, is in", files[0]]
+    lines += [f"Its long lines are wrapped and NULs shown as ␀; the exact text is in {file}" for file in files[1:]]
+    return [*lines, f"Use {agent.read_tool} with offset and limit, or grep, on that file for the rest.]"]
+
+
+def _notice(first: int, last: int, count: int, where: list[str]) -> str:
+    return f"{OURS} lines {first}-{last} of {count} omitted; … marks a cut line. " + "\n".join(where)
+
+
+def _clip(line: str, around: int = 0, width: int = _LINE_CHARS) -> str:
+    start = max(0, min(around - width // 3, len(line) - width))
+    end = start + width
     return "…" * (start > 0) + line[start:end] + "…" * (end < len(line))

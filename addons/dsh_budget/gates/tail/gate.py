@@ -1,6 +1,5 @@
 """Which results G2 takes."""
 
-from dsh_budget.agents.actions import READING
 from dsh_budget.config.schema import Gates
 from dsh_budget.gates import offloads
 from dsh_budget.gates.decision import Decision
@@ -22,10 +21,8 @@ class Tail(Gate):
         text = entry.block.text
         if entry.block.kind != "result" or len(text) < rules.threshold_chars:
             return None
-        if entry.role in READING and not rules.reads:
+        if entry.is_read and not rules.reads:
             return Decision(self.name, Reason.A_READ())
-        if context.agent.is_spilled(text):
-            return Decision(self.name, Reason.SPILLED())
         if not context.can_read_files:
             return Decision(self.name, Reason.NO_READER())
         files = offloads.files_for(entry.block, context.folder)

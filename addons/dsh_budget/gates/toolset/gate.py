@@ -1,12 +1,13 @@
-"""A session's tool list over time: chosen at its start, then only ever loaded into."""
+"""A session's tool list over time: each tool is decided when it first appears, and may be loaded later."""
 
 from msgspec.structs import replace
 
 from dsh_budget.config.rulebook import mode_for
-from dsh_budget.config.schema import FULL_MODE, Gates
-from dsh_budget.gates.decision import TOOL_LIST, Decision, OwnTool, ToolChoice
+from dsh_budget.config.schema import Gates
+from dsh_budget.gates.decision import TOOL_LIST, Decision, ToolChoice
 from dsh_budget.gates.gate import Context, Gate, Revision
 from dsh_budget.gates.toolset import loader, modes
+from dsh_budget.gates.toolset.arrivals import with_arrivals
 from dsh_budget.gates.view import Entry
 from dsh_budget.markers import RESTORE_TOOLS
 from dsh_budget.phrases import Reason
@@ -23,22 +24,16 @@ class Toolset(Gate):
     def on_tools(self, context: Context) -> ToolChoice:
         rules = context.settings.toolset
         tools = context.tools
-        if not tools.settled and not tools.mode:  # a child has its parent's
+        is_chosen_now = not tools.settled and not tools.mode  # a child has its parent's
+        if is_chosen_now:
             tools = replace(tools, mode=mode_for(rules, context.workspace))
         mode = rules.modes.get(tools.mode)
         if mode is None:
             return tools
-        tools = replace(tools, hidden=modes.hidden_by(mode, context.prompt.tools, context.agent))
-        if tools.settled:
-            return tools
-        if not context.tools.mode:
+        if is_chosen_now:
             for complaint in modes.complaints(tools.mode, mode, context.prompt.tools, context.stock_mode):
                 context.warn(complaint)
-        if not rules.load_tools:
-            return tools
-        if not tools.hidden:  # with no load_tools on offer, a tool hidden later would be lost
-            return replace(tools, mode=FULL_MODE)
-        return replace(tools, added=(*tools.added, *self._loader(tools.hidden, context)))
+        return with_arrivals(tools, mode, context)
 
     def on_own_call(self, entry: Entry, context: Context) -> Decision | None:
         own = context.tools.added_by(self.name)
@@ -61,12 +56,16 @@ class Toolset(Gate):
             loads += tools.unloaded
         elif any(block.mark is Mark.GOAL for block in context.prompt.newest_blocks):
             loads += [name for name in tools.unloaded if name in context.agent.goal_tools]
-        return Revision(loads=tuple(loads))
+        return Revision(loads=tuple(loads), remark=self._remark(context, set(loads)))
 
-    def _loader(self, hidden: tuple[str, ...], context: Context) -> list[OwnTool]:
-        if any(tool.name == modes.LOADER for tool in context.prompt.tools):
-            return []
-        # Where the client itself knows the tool, through our MCP server, a call to it does not show as failed.
-        name = modes.served_by_us(context.prompt.tools, context.agent).get(modes.LOADER, modes.LOADER)
-        description = loader.description(hidden, context.agent)
-        return [OwnTool(self.name, name, description, loader.SCHEMA, stands_for_hidden=True)]
+    def _remark(self, context: Context, loading: set[str]) -> Decision | None:
+        """Changing the loader's description would cost a miss, so later tools are named in the history."""
+        tools = context.tools
+        own = tools.added_by(self.name)
+        if not (own and tools.unlisted):
+            return None
+        untold = set(tools.unlisted) - context.view.remarked - loading
+        names = tuple(name for name in tools.unloaded if name in untold)
+        if not names:
+            return None
+        return Decision(self.name, remark=loader.remark(own.name, names, context.agent), about=names)

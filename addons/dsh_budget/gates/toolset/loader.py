@@ -4,6 +4,7 @@ import re
 from collections import Counter
 
 from dsh_budget.agents.agent import Agent
+from dsh_budget.markers import OURS
 from dsh_budget.wire.jsonio import Json
 
 SCHEMA = {"type": "object", "properties": {"names": {"type": "array", "items": {"type": "string"}}}}
@@ -17,7 +18,15 @@ _Groups = dict[str, dict[str, str]]  # full names by short name, by MCP server
 
 
 def description(hidden: tuple[str, ...], agent: Agent) -> str:
-    lines = ["Load hidden tools by name, group or group:word ([] lists all)."]
+    return f"Load hidden tools by name, group or group:word ([] lists all).\n{_overview(hidden, agent)}"
+
+
+def remark(tool: str, hidden: tuple[str, ...], agent: Agent) -> str:
+    return f"{OURS} more tools are now available through {tool}. Nothing needs doing.\n{_overview(hidden, agent)}]"
+
+
+def _overview(hidden: tuple[str, ...], agent: Agent) -> str:
+    lines = []
     for group, members in _groups(hidden, agent).items():
         if group:
             lines.append(f"{group}: {_topics(members)}")

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
-from functools import lru_cache
+
+from msgspec.structs import replace
 
 from dsh_budget.agents.agent import Agent
 from dsh_budget.config.schema import Mode
@@ -26,15 +27,29 @@ def served_by_us(tools: tuple[Tool, ...], agent: Agent) -> dict[str, str]:
     return {short: name for server, short, name in named if server in ours and short.startswith((_REPORTS, LOADER))}
 
 
-@lru_cache(maxsize=32)
-def hidden_by(mode: Mode, tools: tuple[Tool, ...], agent: Agent) -> tuple[str, ...]:
-    """Server tools and our own are never hidden, nor is one that the client added in the history, which names it."""
+def unwanted(mode: Mode, tools: tuple[Tool, ...], agent: Agent) -> list[Tool]:
+    """Server tools and our own are never hidden."""
     ours = set(served_by_us(tools, agent).values())
-    optional = [tool.name for tool in tools if not (tool.server or tool.deferred or tool.name in ours)]
-    hidden = tuple(name for name in optional if not keeps(mode, name))
-    if len(hidden) == len(optional) and (mode.tools or len(hidden) == len(tools)):
-        return ()
-    return hidden
+    optional = {tool for tool in tools if not (tool.server or tool.name in ours)}
+    found = [tool for tool in tools if tool in optional and not keeps(mode, tool.name)]
+    # The API also refuses a list in which every tool is deferred.
+    counted = [tool for tool in tools if not tool.deferred and (tool in optional or not mode.tools)]
+    if set(found).issuperset(counted):
+        return []
+    return found
+
+
+def as_the_user_wrote(mode: Mode, stock: Mode) -> Mode:
+    """Without the lists that it only inherits from us. What was learned outranks those, and nothing else."""
+    if mode.deny == stock.deny:
+        mode = replace(mode, deny=())
+    if mode.deny_prefixes == stock.deny_prefixes:
+        mode = replace(mode, deny_prefixes=())
+    return mode
+
+
+def group_of(tool: str, agent: Agent) -> str:
+    return agent.server_of(tool)[0] or tool
 
 
 def complaints(name: str, mode: Mode, tools: tuple[Tool, ...], stock: Mode) -> Iterator[Phrase]:

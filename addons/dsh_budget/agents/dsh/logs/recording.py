@@ -1,6 +1,7 @@
 """Fold a log's events into the requests that DSH sent, and what came back."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -50,7 +51,8 @@ class Recording:
         self._header = header
         self.session = str(header.id)
         self.workspace = header.cwd
-        self.created = datetime.fromtimestamp(min(max(header.created_at, 0), _LATEST_MILLISECOND) / 1000, UTC)
+        self.parent = header.parent_session
+        self.created = _moment(header.created_at)
         self._origin = session_log.Origin(header.cwd, header.parent_session, header.origin)
         self._seed_length = _seed_length(header, path)
         self._dialect = dialect or _dialect_of(header)
@@ -70,6 +72,17 @@ class Recording:
             except (*MISSHAPEN, OverflowError, OSError) as error:
                 problem = f"event {event.seq} ({event.type[:40]}) is not as DSH writes it: {type(error).__name__}"
                 raise UserError(problem) from None
+
+    def first_calls(self) -> dict[str, datetime]:
+        """When each tool was first called. Quicker than iterating, and like that it can be done only once."""
+        found: dict[str, datetime] = {}
+        for event in self._events:
+            if event.type != "assistant/message" or event.seq < self._seed_length:
+                continue
+            with suppress(*MISSHAPEN):
+                for call in _reply(None, jsonio.decode(event.data)["message"]["content"]).calls.values():
+                    found.setdefault(call.name, _moment(event.time))
+        return found
 
     def _take(self, event: Event) -> Recorded | None:
         if event.type == "step/start":
@@ -150,6 +163,10 @@ class Recording:
             reply=reply,
             unbilled=event.seq < self._seed_length or any(text.startswith(LOCAL_ANSWER) for text in reply.texts),
         )
+
+
+def _moment(milliseconds: float) -> datetime:
+    return datetime.fromtimestamp(min(max(milliseconds, 0), _LATEST_MILLISECOND) / 1000, UTC)
 
 
 def _dialect_of(header: Event) -> Dialect:

@@ -5,7 +5,7 @@ from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
-from dsh_budget.agents.dsh.settings import layers
+from dsh_budget.agents.dsh.settings import layers, plugin
 from dsh_budget.agents.dsh.settings.layers import CHAT, SEARCH, Endpoint, Setting
 from dsh_budget.agents.dsh.settings.patch_file import (
     comments_in,
@@ -38,6 +38,7 @@ def connect(url: str, profile: str | None, dry_run: bool) -> str:
         lines = [f"{path} already points DSH at {url}."]
     if dry_run:
         return lines[0]
+    write_private(_plugin_beside(path), plugin.SOURCE.read_bytes())
     if after != before:
         if not connected:
             write_private(layers.backup_of(path), before.encode())
@@ -80,6 +81,8 @@ def _disconnect(path: Path, dry_run: bool) -> str:
     earlier = parse_rows(backup, original)
     for endpoint in (CHAT, SEARCH):
         _take_out(rows, endpoint, row_named(earlier, endpoint.row), rows_in(_as_connected(path)))
+    for entry in list(filter(plugin.is_ours, rows)):
+        rows.remove(entry)
     same_content = content_of(rows) == content_of(earlier) and comments_in(before) == comments_in(original)
     edited = not same_content and before != read(_as_connected(path))
     after = original
@@ -98,6 +101,7 @@ def _disconnect(path: Path, dry_run: bool) -> str:
         path.unlink()
     backup.unlink(missing_ok=True)
     _as_connected(path).unlink(missing_ok=True)
+    _plugin_beside(path).unlink(missing_ok=True)
     return "\n".join([*lines, "DSH no longer needs the proxy."])
 
 
@@ -122,6 +126,11 @@ def _as_connected(path: Path) -> Path:
     return path.with_name(path.name + ".as-connected")
 
 
+def _plugin_beside(path: Path) -> Path:
+    """A copy, so that DSH still starts if we are uninstalled without `disconnect`."""
+    return path.with_name(plugin.SOURCE.name)
+
+
 def _connected(path: Path, text: str, url: str, profile: str | None, connected: bool) -> str:
     rows = parse_rows(path, text)
     unchanged = content_of(rows)
@@ -143,6 +152,8 @@ def _connected(path: Path, text: str, url: str, profile: str | None, connected: 
         if not has_prefix:
             row["config"] = row["config"].copy()  # it may be an alias of another row's
             row["config"]["baseURL"] = address
+    if not any(map(plugin.is_ours, rows)):
+        rows.append(plugin.entry_for(_plugin_beside(path)))
     if content_of(rows) == unchanged:
         return text
     return dump(rows, text)
