@@ -3,7 +3,7 @@
 import gzip
 import json
 import socket
-import sqlite3
+import sys
 import zlib
 from contextlib import closing
 
@@ -12,7 +12,7 @@ import pytest
 import zstandard
 
 from tests import gateways
-from tests.harness import cli, deny, logged, records
+from tests.harness import cli, deny, eventually, logged, records
 from tests.standin import Say
 from tests.talk import Talk, output
 
@@ -97,12 +97,27 @@ def test_a_later_figure_never_erases_a_real_one(serve, standin):
     assert (chat["usage"]["input"], chat["usage"]["output"]) == (standin.seen[-1].tokens, standin.seen[-1].output)
 
 
-def test_a_call_that_never_left_costs_nothing(serve, standin, home):
-    proxy, talk = serve(deny(perSession=2500)), Talk()
-    with closing(sqlite3.connect(home / "ledger.db", isolation_level=None)) as lock:
-        lock.execute("BEGIN IMMEDIATE")  # holds the admission up until the client has gone
-        proxy.start(talk).close()
-        proxy.api("status")
+HELD_UP = """
+import pathlib, time
+from dsh_budget import cli
+from dsh_budget.engine.engine import Engine
+def begin(*given, begin=Engine.begin):
+    pathlib.Path("began").touch()
+    while not pathlib.Path("go").exists():
+        time.sleep(0.01)
+    return begin(*given)
+Engine.begin = begin
+cli.main()
+"""
+
+
+def test_a_call_that_never_left_costs_nothing(serve, standin, tmp_path):
+    command = [sys.executable, "-c", HELD_UP, "serve", "--port", "0"]
+    proxy, talk = serve(deny(perSession=2500), command=command, cwd=tmp_path), Talk()
+    with closing(proxy.start(talk)):
+        eventually((tmp_path / "began").exists)
+    proxy.api("status")  # by its answer, the proxy has seen the client go
+    (tmp_path / "go").touch()
     (row,) = logged(1)
     assert (row["forwarded"], row["estimated_usage"], standin.seen) == (False, None, [])
     assert proxy.send(talk).status == 200

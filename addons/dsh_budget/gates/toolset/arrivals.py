@@ -17,7 +17,8 @@ def with_arrivals(tools: ToolChoice, mode: Mode, context: Context) -> ToolChoice
     offered = [tool.name for tool in context.prompt.tools]
     hidden = set(tools.hidden)
     shown = tools.shown or ()
-    if tools.settled and tools.shown is None:
+    if tools.settled and tools.shown is None:  # begun under 0.1.0, which worked this out afresh at every step
+        hidden = {tool.name for tool in modes.unwanted(mode, context.prompt.tools, context.agent) if not tool.deferred}
         shown = tuple(name for name in offered if name not in hidden)
     arrived = set(offered).difference(shown, hidden)
     if arrived:
