@@ -10,11 +10,12 @@ _DISCARDED = re.compile(r"[\d*]?>&\d|[\d*]?> ?(?:/dev/null|\$null|nul\b)")
 _HEREDOC = re.compile(r"<<-? ?['\"]?(\w+).*?(?:\n\s*\1\b|\Z)", re.DOTALL)
 _STAGE = re.compile(r"""(?:'[^']*'|"[^"]*"|[^;&|\n(){}])+|\|(?!\|)|\|\||[;&\n]""")
 _QUOTED = re.compile("'[^']*'|\"[^\"]*\"")
+_DOTNET_READ = re.compile(r"""::ReadAll(?:Text|Lines)\(['"]([^'"]{1,260})""")
 _FILE_PRINTERS = frozenset(
     {"cat", "bat", "head", "tail", "sed", "awk", "nl", "less", "more", "tac", "type", "get-content", "gc"}
 )
 _CHANGE_FOLDER = ("cd", "pushd", "set-location")
-_KEYWORDS = ("do", "then", "else", "sudo", "time")
+_KEYWORDS = ("do", "then", "else", "sudo", "time", "=")
 _TAKE_A_VALUE = ("-encoding", "-totalcount", "-tail", "-head", "-first", "-last", "-readcount", "-delimiter")
 _MAX_PATH = 260
 _MAX_COMMAND = 20_000
@@ -26,11 +27,11 @@ def words(command: str) -> list[str]:
 
 def files_read_by(command: str) -> list[tuple[str, ...]]:
     """The files that a command prints, each after the folders that it moved to first. A guess."""
-    found = []
+    found: list[tuple[str, ...]] = [(file,) for file in _DOTNET_READ.findall(command[:_MAX_COMMAND])]
     moves: tuple[str, ...] = ()
     command = _DISCARDED.sub(" ", _HEREDOC.sub(">", command[:_MAX_COMMAND]))
     for stage, pipeline in _stages(command):
-        while stage and stage[0] in _KEYWORDS:
+        while stage and (stage[0] in _KEYWORDS or stage[0].startswith("$")):
             del stage[0]
         if stage and _program(stage) in _CHANGE_FOLDER:
             moves += tuple(stage[1:][-1:])
@@ -51,8 +52,10 @@ def _stages(command: str) -> Iterator[tuple[list[str], str]]:
 
 def _printed_by(stage: list[str]) -> list[str]:
     program = _program(stage)
-    if stage[:2] == ["git", "show"]:
-        return [word for word in stage[2:] if ":" in word and not word.startswith("-")]
+    if program == "git" and "show" in stage:
+        return [word for word in stage[stage.index("show") :] if ":" in word and not word.startswith("-")]
+    if program in ("grep", "rg") and stage[-2:-1] in ([""], ["^"], ["."]):  # a way to number every line
+        return stage[-1:]
     if program not in _FILE_PRINTERS or (program == "sed" and any(word.startswith("-i") for word in stage)):
         return []
     operands = [

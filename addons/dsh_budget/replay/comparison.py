@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from dsh_budget.agents.dsh.logs.recording import Recorded, Recording
 from dsh_budget.config.rulebook import Rulebook
 from dsh_budget.counting.prices import Price, price_at
+from dsh_budget.gates.decision import TOOL_LIST
 from dsh_budget.replay.earlier import Earlier
 from dsh_budget.replay.needs import Needs
 from dsh_budget.replay.playing import Played, Player
@@ -73,6 +74,7 @@ def _add_needs(replay: Replay, played: Played, recorded: Recorded, needs: Needs,
         add_into(costs, {need.gate: need.cost})
         add_into(replay.needed_later_by_gate, {need.gate: 1})
         replay.needed_later += 1
+        replay.cache_rebuilds += need.gate == TOOL_LIST and not played.step.can_announce
     return costs
 
 

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from dsh_budget import formatting as show
+from dsh_budget.gates.decision import TOOL_LIST
 from dsh_budget.reports.layout import paragraph, sections, table
 from dsh_budget.store.summary import add_into
 
@@ -15,6 +16,7 @@ _NEEDED = (
     "words that only the removed text held, and is then charged a step and the text. Billed is the log's own usage at "
     "the same prices; it is higher where the real cache expired."
 )
+_LOADED = "Except on Flash that costs a whole cache miss, once: later sessions keep the tools that were called."
 
 
 class Replay(Struct):
@@ -73,7 +75,10 @@ def replay_text(replays: list[Replay]) -> str:
         gates += [_gate_line(total, gate) for gate in total.saved | total.needed_later_by_gate]
     parts = [table("<session|<rules|net change|billed|simulated|after|tokens", lines)]
     if gates:
-        parts.append(table("<rules|<gate|tokens saved|net worth|cuts|needed later", gates))
+        parts.append(table("<rules|<gate|tokens saved|net saving|cuts|needed later", gates))
+    short = [show.short_id(each.session) for each in replays if TOOL_LIST in each.needed_later_by_gate]
+    if short:
+        parts.append(paragraph(f"Had to load a hidden tool: {', '.join(dict.fromkeys(short))}. {_LOADED}"))
     return sections(*parts, paragraph(f"{CAVEAT} {_NEEDED}"))
 
 

@@ -14,6 +14,7 @@ _BEFORE = 8
 _AFTER = 40
 _MAX_FAILURES = 40
 _EXPLAINED_FIRST = 3  # these get their whole explanation before the others get their first line
+_ALIKE_EXPLAINED = 8
 _FACTS_EACH = 10
 _ROUTINE_IN_A_ROW = 2
 _MIN_ROUTINE = 12
@@ -21,8 +22,9 @@ _MIN_ROUTINE = 12
 _SHAPE = re.compile(r"\s*(?:[^\w\s]+\s*)?\d*[^\w\n]*[^\W\d_]*")
 _VALUES = re.compile(
     r"\b(?:expect\w*|receiv\w*|actual|got|want\w*|found|required|left|right|but was|reason|caused by)\b"
-    r"|期望|预期|实际|^(?:e|>|\s*>? ?\d+ \|)\s|^\s*(?:[-+] |[●×✕✖]|\d+\) |_{3,} \S|symbol:)"
+    r"|期望|预期|实际|^e\s|^\s*(?:[-+>] |[●×✕✖]|\d+\) |_{3,} \S|symbol:)"
 )
+_SOURCE_CONTEXT = re.compile(r"\s*\d+ \|")  # the lines around the one that a code frame marks
 _PLACE = re.compile(r"""\.[a-z]{1,6}(?::\d|\(\d|", line \d|:line \d| line \d| on line \d)""")
 _LIBRARY = re.compile(
     r"node_modules|node:|site-packages|[/\\]lib[/\\]python|<frozen|/rustc/|\.cargo/|/usr/(?:lib|include|local/go)|/gems/"
@@ -41,9 +43,10 @@ def explaining(lines: list[str], signals: list[Signal]) -> list[int]:
     order = [each for index, its_facts in first for each in (index, *its_facts)]
     order += telling
     order += [index for each in facts[: len(telling)] for index in each]
-    order += [index for block in blocks[: len(telling)] for index in block]
-    for index, its_facts in zip(alike, facts[len(telling) :], strict=False):
+    for index, its_facts in zip(alike[:_ALIKE_EXPLAINED], facts[len(telling) :], strict=False):
         order += [index, *its_facts]
+    context = {lines[index]: index for block in blocks[::-1] for index in block[::-1]}  # each text once
+    order += [index for block in blocks for index in block if context[lines[index]] == index]
     return list(dict.fromkeys(order + alike))
 
 
@@ -76,7 +79,8 @@ def _unusual(lines: list[str], indexes: range, routine: set[str]) -> Iterator[in
         if not line.strip():
             continue
         # With many failures, their own lines are common too. Those are indented, or state values.
-        if _shape(line) not in routine or _VALUES.search(line[:400].lower()) or (line[0].isspace() and _is_fact(line)):
+        is_detail = _VALUES.search(line[:400].lower()) or (line[0].isspace() and (_is_fact(line) or "|" in line[:12]))
+        if is_detail or _shape(line) not in routine:
             in_a_row = 0
             yield index
             continue
@@ -87,4 +91,4 @@ def _unusual(lines: list[str], indexes: range, routine: set[str]) -> Iterator[in
 
 def _is_fact(line: str) -> bool:
     start = line[:400].lower()
-    return bool(_VALUES.search(start) or _PLACE.search(start))
+    return bool(_VALUES.search(start) or _PLACE.search(start)) and not _SOURCE_CONTEXT.match(start)
