@@ -27,10 +27,9 @@ def real_logs(data):
 
 
 def at_todays_peak(source):
-    """The same rules, with one price for every day and hour."""
+    """The same rules, with one price at every hour."""
     book = load_rules(source)
-    models = {name: with_rules(model, prices=model.prices[-1:]) for name, model in book.rules.models.items()}
-    return replace(book, rules=with_rules(book.rules, models=models, peak=Peak()))
+    return replace(book, rules=with_rules(book.rules, peak=Peak()))
 
 
 def mcp_tools(data, servers):

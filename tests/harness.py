@@ -18,7 +18,7 @@ from dsh_budget.config.watching import WatchedRules
 from dsh_budget.engine.attempt import Answer, Incoming, Outcome
 from dsh_budget.engine.engine import Engine
 from dsh_budget.store.sqlite.store import SqliteStore
-from dsh_budget.wire.endpoints import CHAT, MESSAGES
+from dsh_budget.wire.endpoints import CHAT, MESSAGES, RESPONSES
 from tests import oracle
 from tests.standin import PrefixCache, Seen
 
@@ -166,7 +166,9 @@ class Bench:
 
     def begin(self, talk, **given):
         headers = {"x-deepseek-harness-session-id": talk.session} | talk.headers
-        return self.engine.begin(Incoming(DIALECTS[talk.dialect], talk.raw(), headers, **given))
+        return self.engine.begin(
+            Incoming((DIALECTS | {"responses": RESPONSES})[talk.dialect], talk.raw(), headers, **given)
+        )
 
     def send(self, talk, usage=None, calls=(), hit_rate=None, **given):
         """What was forwarded, or None if the engine answered. `usage` is uncached, cached and output tokens."""
@@ -195,6 +197,9 @@ def _reply(dialect, usage, calls):
     fresh, cached, out = usage
     if dialect == "chat":
         return {"usage": {"prompt_tokens": fresh + cached, "prompt_cache_hit_tokens": cached, "completion_tokens": out}}
+    if dialect == "responses":
+        details = {"input_tokens_details": {"cached_tokens": cached}}
+        return {"usage": {"input_tokens": fresh + cached, "output_tokens": out} | details}
     return {
         "usage": {"input_tokens": fresh, "cache_read_input_tokens": cached, "output_tokens": out},
         "content": [{"type": "tool_use", "name": name, "input": given} for name, given in calls],

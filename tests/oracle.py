@@ -18,7 +18,11 @@ OPTIONS = recipe.ConversionOptions(
         "mystery-model": recipe.ModelVersion.DeepseekV41Flash,
     }
 )
-REQUESTS = {"messages": recipe.MessagesRequest, "chat": recipe.ChatCompletionRequest}
+REQUESTS = {
+    "messages": recipe.MessagesRequest,
+    "chat": recipe.ChatCompletionRequest,
+    "responses": recipe.ResponsesRequest,
+}
 
 
 @cache

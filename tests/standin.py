@@ -61,8 +61,8 @@ class Seen:
     @property
     def results(self):
         """The text of each tool result, in order."""
-        found = []
-        for message in self.body["messages"]:
+        found = [item["output"] for item in self.body.get("input", []) if "output" in item]
+        for message in self.body.get("messages", []):
             blocks = [message] if message["role"] == "tool" else message["content"]
             for block in blocks if isinstance(blocks, list) else []:
                 if "tool_call_id" in block or block["type"] == "tool_result":
@@ -101,6 +101,7 @@ class StandIn:
         self.script = deque()
         self.aside = lambda seen: None
         self.elsewhere = lambda seen: None  # answers the paths of no dialect
+        self.more_endings = {}  # such as {"/responses": "responses"}
         self.seen = []
         self._cache = PrefixCache()
         self._lock = threading.Lock()
@@ -169,8 +170,15 @@ def _completion(request, say):
     return text + f"</｜DSML｜{tag}>"
 
 
+_RESPONSES = {
+    "messages": recipe.MessagesResponse,
+    "chat": recipe.ChatCompletionResponse,
+    "responses": recipe.ResponsesResponse,
+}
+
+
 def _generate(seen, request, say, name):
-    kind = recipe.MessagesResponse if seen.dialect == "messages" else recipe.ChatCompletionResponse
+    kind = _RESPONSES[seen.dialect]
     generator = oracle.REQUESTS[seen.dialect].chunk_generator(request, name, seen.body["model"])
     processor = recipe.StreamProcessor(generator, request.parsing_options, oracle.tokenizer())
     ids = oracle.tokenizer().encode(_completion(request, say))
@@ -202,8 +210,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         raw = self.rfile.read(int(self.headers.get("content-length", 0)))
-        endings = {"/messages": "messages", "/chat/completions": "chat"}
-        dialect = next((name for ending, name in endings.items() if self.path.endswith(ending)), "")
+        endings = {"/messages": "messages", "/chat/completions": "chat"} | self.standin.more_endings
+        dialect = next((name for ending, name in endings.items() if self.path.partition("?")[0].endswith(ending)), "")
         seen = Seen(self.path, {key.lower(): value for key, value in self.headers.items()}, raw, dialect)
         say, pieces = self.standin.answer(seen)
         if say.hang_up_after == -1:

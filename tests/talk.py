@@ -148,3 +148,35 @@ class Talk:
 
     def raw(self):
         return json.dumps(self.body(), ensure_ascii=False).encode()
+
+
+class ResponsesTalk(Talk):
+    path = "/v1/responses"
+
+    def __init__(self, **options):
+        super().__init__("chat", **options)
+        self.as_chat = Talk("chat")
+        self.dialect = "responses"
+
+    def user(self, text):
+        self.messages.append({"role": "user", "content": [{"type": "input_text", "text": text}]})
+        return self
+
+    def calls(self, calls, text="", thought="Let me see."):
+        numbered = [(f"call_{next(_NUMBERS)}", *each) for each in calls]
+        self.messages.append(
+            {"type": "reasoning", "summary": [], "content": [{"type": "reasoning_text", "text": thought}]}
+        )
+        self.messages += [{"role": "assistant", "content": text}] * bool(text)
+        for call, name, given, *_ in numbered:
+            self.messages.append(
+                {"type": "function_call", "call_id": call, "name": name, "arguments": json.dumps(given)}
+            )
+        for call, _, _, result, _ in numbered:
+            self.messages.append({"type": "function_call_output", "call_id": call, "output": result})
+        return self
+
+    def body(self):
+        tools = [{"type": "function"} | self.as_chat.tool(name)["function"] for name in self.tools]
+        history = [{"role": "system", "content": self.system}, *self.messages]
+        return {"model": self.model, "input": history, "stream": True, "tools": tools} | self.extra

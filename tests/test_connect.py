@@ -136,7 +136,7 @@ def test_doctor_names_the_layer_and_gives_a_fix_for_each_problem(patch, serve, t
     serve({"models": {name: {"prices": [{"since": "2020-01-01"}]} for name in ("deepseek-flash", "deepseek-v4-pro")}})
     found = findings(status=1)
     assert f"https://gateway.test, set by {saved}" in found["chat"]["detail"]
-    assert "--intercept" in found["chat"]["fix"]
+    assert "dsh-budget connect" in found["chat"]["fix"]
     assert all(
         found[check]["status"] != "ok" and found[check]["fix"]
         for check in ("chat", "search", "account", "offload", "prices")

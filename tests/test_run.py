@@ -112,13 +112,17 @@ def test_a_running_proxy_is_reused_not_chained(serve, monkeypatch, tmp_path):
     )
 
 
-def test_a_saved_base_url_that_bypasses_us_is_named(standin, workspace, closing):
-    patch = save_base_url((other := closing(StandIn())).url)
+def test_a_saved_base_url_is_metered_and_still_gets_its_calls(standin, workspace, closing):
+    save_base_url((other := closing(StandIn())).url)
     done = cli("run", "--upstream", standin.url, "--", *HEADLESS, cwd=workspace)
-    assert other.steps
+    assert len(records("log")) == sum(bool(seen.dialect) for seen in other.seen) == 2
     assert not standin.seen
-    assert "no traffic came" in done.stderr
-    assert str(patch) in done.stderr
+    assert "warning" not in done.stderr
+
+
+def test_a_saved_base_url_that_a_script_takes_round_us_is_named(standin, closing):
+    patch = save_base_url(closing(StandIn()).url)
+    assert str(patch) in cli("run", "--upstream", standin.url, "--", *SHOW_ENVIRONMENT).stderr
 
 
 def test_plain_run_does_not_break_an_account_sign_in(standin):

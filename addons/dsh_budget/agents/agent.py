@@ -26,6 +26,7 @@ class Hints:
     window: int = 0
     authors: dict[str, Author] = field(default_factory=dict)  # by text
     typed: frozenset[str] = frozenset()  # the texts of the last message that the person sent
+    notice: Phrase = SILENCE  # to tell the person once
 
 
 class Agent:
@@ -65,6 +66,10 @@ class Agent:
 
     def search_query(self, prompt: Prompt) -> str:
         return "".join(block.text for block in prompt.newest_blocks)
+
+    def call_reviewed_in(self, prompt: Prompt) -> tuple[str, Json] | None:
+        """The tool and arguments, if this prompt asks whether a call that the model made may run."""
+        return None
 
     def context_room(self, window: int, max_tokens: int) -> int:
         """The prompt size at which the client compacts, or else fails."""

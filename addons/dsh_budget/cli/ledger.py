@@ -17,6 +17,7 @@ from dsh_budget.formatting import printable
 from dsh_budget.reports import ab as arms
 from dsh_budget.reports import rows
 from dsh_budget.reports import sessions as totals
+from dsh_budget.reports.figures import list_price_note
 from dsh_budget.store.interface import Ledger, Store
 from dsh_budget.store.row import FETCH_BACK, Miss, PerMillion, Row, fingerprint
 from dsh_budget.wire.prompt import PARTS
@@ -80,7 +81,8 @@ def _print_lines(found: Iterator[Row]) -> None:
     for (session, day), group in groupby(found, lambda row: (row.session, row.time.astimezone().date())):
         for number, row in enumerate(group):
             if not number:
-                print(gap + printable(f"{session}  {day}  {row.rules}"), rows.HEADING, sep="\n")
+                note = list_price_note([row.provider] * row.at_list_price)
+                print(gap + printable(f"{session}  {day}  {row.rules}{note}"), rows.HEADING, sep="\n")
             print(rows.step_line(row))
         gap = "\n"
 

@@ -55,7 +55,7 @@ def disconnect(profile: Profile = None, dry_run: DryRun = False) -> None:
 
 def doctor(
     port: Annotated[
-        int | None, typer.Option(min=1, max=65535, metavar="PORT", help="Default: the running proxy's, else 8787.")
+        int | None, typer.Option(min=1, max=65535, metavar="PORT", help="Default: the connected or running proxy's.")
     ] = None,
     profile: Annotated[
         str | None, typer.Option(metavar="NAME", help="The DSH profile to check. Default: each one.")

@@ -2,6 +2,7 @@
 
 import ipaddress
 import urllib.request
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from urllib.parse import SplitResult, urlsplit
@@ -13,6 +14,7 @@ OFFICIAL_HOST = "api.deepseek.com"
 OFFICIAL = f"https://{OFFICIAL_HOST}"
 DEFAULT_PORTS = {"https": 443, "http": 80}
 PAGE = "/context"
+DESTINATION_PREFIX = "_to"  # for the calls that our DSH plugin sends us
 SEARCH_PREFIX = "_search"  # for `run`, when the user's searches already went somewhere of their own
 
 
@@ -60,22 +62,24 @@ class Upstream:
 
     @cached_property
     def via(self) -> SplitResult | None:
-        """The company proxy that HTTPS_PROXY and NO_PROXY choose for this upstream."""
+        """The company proxy that the environment chooses for this upstream."""
         if is_loopback(self.host) or urllib.request.proxy_bypass(f"{self.host}:{self.port}"):
             return None
         return outgoing_proxy(self.scheme)
 
 
 def outgoing_proxy(scheme: str) -> SplitResult | None:
-    address = urllib.request.getproxies_environment().get(scheme)
-    if not address:
-        return None
+    """Chosen as DSH chooses it. Like DSH, we go direct if that is a SOCKS address."""
+    named = urllib.request.getproxies_environment()
+    order = {"https": ("https", "all", "http"), "http": ("http", "all")}[scheme]
+    address = next((named[each] for each in order if named.get(each)), "")
     if "://" not in address:
         address = f"http://{address}"
-    proxy = urlsplit(address)
-    if proxy.scheme not in ("http", "https") or not proxy.hostname:
-        raise UserError(f"{scheme.upper()}_PROXY must be an http:// or https:// address; SOCKS is not supported")
-    return proxy
+    with suppress(ValueError):
+        proxy = urlsplit(address)
+        if proxy.scheme in ("http", "https") and proxy.hostname:
+            return proxy
+    return None
 
 
 def is_loopback(host: str) -> bool:

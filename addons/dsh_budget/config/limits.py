@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import msgspec
@@ -49,6 +49,9 @@ class LimitsInForce:
     @property
     def any(self) -> bool:
         return self.unknown or bool(self.limits)
+
+    def without_money(self) -> "LimitsInForce":
+        return replace(self, limits=tuple(limit for limit in self.limits if not limit.currency))
 
     @property
     def denies(self) -> bool:

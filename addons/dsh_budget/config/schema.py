@@ -10,6 +10,7 @@ Positive = Annotated[int, Meta(ge=1, le=10**15)]
 Amount = Annotated[float, Meta(ge=0, le=1e12)]
 Fraction = Annotated[float, Meta(gt=0, le=1)]
 Hour = Annotated[float, Meta(ge=0, le=24)]
+Weekday = Annotated[int, Meta(ge=1, le=7)]
 Currency = Literal["USD", "CNY"]
 TemplateName = Literal["v4", "v4.1"]
 
@@ -98,10 +99,13 @@ class DatedRates(Section, frozen=True):
     since: date
     usd: Rates | None = field(default=None, name="USD")
     cny: Rates | None = field(default=None, name="CNY")
+    peak_days: tuple[Weekday, ...] | None = None  # where they differed from `peak.days`
+    all_hours: bool = False  # one price, with no off-peak
 
 
 class Model(Section, frozen=True):
     aliases: tuple[str, ...] = ()
+    serves: tuple[str, ...] = ()  # patterns of other vendors' names that DeepSeek answers with this model
     template: TemplateName = "v4.1"
     late_tools: bool = False
     window: Positive = 1_000_000
@@ -110,6 +114,7 @@ class Model(Section, frozen=True):
 
 class Peak(Section, frozen=True):
     hours: tuple[tuple[Hour, Hour], ...] = ()
+    days: tuple[Weekday, ...] = (1, 2, 3, 4, 5)
     off_peak_factor: Fraction = 1.0
     holidays: tuple[date, ...] = ()
 
@@ -119,6 +124,10 @@ class WebToolPrice(Section, frozen=True):
 
     usd: Amount = field(default=0, name="USD")
     cny: Amount = field(default=0, name="CNY")
+
+
+class ProviderTerms(Section, frozen=True):
+    billed: bool = True
 
 
 class Experiment(Section, frozen=True):
@@ -132,6 +141,7 @@ class Rules(Gates, frozen=True):
     currency: Currency = "USD"
     tokenizer: str = ""
     models: dict[str, Model] = {}
+    providers: dict[str, ProviderTerms] = {}
     peak: Peak = field(default_factory=Peak)
     web_tool_price: WebToolPrice = field(default_factory=WebToolPrice)
     ab: Experiment = field(default_factory=Experiment)
@@ -143,6 +153,9 @@ class Rules(Gates, frozen=True):
     @property
     def late_tool_models(self) -> tuple[str, ...]:
         return tuple(each for name, model in self.models.items() if model.late_tools for each in (name, *model.aliases))
+
+    def is_billed(self, provider: str) -> bool:
+        return self.providers.get(provider, ProviderTerms()).billed
 
     def model(self, name: str) -> Model | None:
         return self.models.get(name) or next((model for model in self.models.values() if name in model.aliases), None)

@@ -78,9 +78,12 @@ def count_prompt(prompt: Prompt, template: Template, count: Count, earlier: Prom
 def _shared_part(earlier: PromptCount, messages: list[Message]) -> tuple[PromptCount, int]:
     """A copy of the earlier count, cut back to the whole turns that these messages start with, and their number."""
     start = shared_length(earlier._messages, messages)
-    # A run on the user's side is counted as one, so a change inside it or an addition to it starts it again.
-    if any(start < len(each) and each[start].role == "user" for each in (messages, earlier._messages)):
-        while start and messages[start - 1].role == "user":
+    # A turn is counted as one, so a change inside it or an addition to it starts it again.
+    if any(
+        0 < start < len(each) and _is_one_turn(each[start - 1], each[start]) for each in (messages, earlier._messages)
+    ):
+        start -= 1
+        while start and _is_one_turn(messages[start - 1], messages[start]):
             start -= 1
     turns = list(earlier._turns)
     kept = len(earlier.blocks)
@@ -105,11 +108,16 @@ def _shared_part(earlier: PromptCount, messages: list[Message]) -> tuple[PromptC
     return counted, start
 
 
+def _is_one_turn(first: Message, second: Message) -> bool:
+    """A run on the user's side, or the items of one answer."""
+    return first.role == second.role != "system" and (first.role == "user" or first.answers == second.answers)
+
+
 def _add_turns(counted: PromptCount, prompt: Prompt, start: int, template: Template, count: Count) -> None:
     messages = prompt.messages
     while start < len(messages):
         end = start + 1
-        while end < len(messages) and messages[start].role == messages[end].role == "user":
+        while end < len(messages) and _is_one_turn(messages[start], messages[end]):
             end += 1
         pieces = list(rendering.turn(messages[start:end], prompt, template))
         written = [block for message in messages[start:end] for block in message.blocks]

@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta, timezone
 
-from dsh_budget.config.schema import Peak, Rules
+from msgspec.structs import replace
+
+from dsh_budget.config.schema import DatedRates, Model, Peak, Rules
+from dsh_budget.counting.vendors import listing_of
 from dsh_budget.wire.reply import Usage
 
 BEIJING = timezone(timedelta(hours=8))
@@ -16,26 +19,35 @@ class Price:
     hit: float
     miss: float
     output: float
+    write: float | None = None  # to the cache, where that is not the price of a miss
 
     def cost(self, usage: Usage) -> float:
-        return usage.cache_read * self.hit + (usage.prompt - usage.cache_read) * self.miss + usage.output * self.output
+        written = usage.cache_write * (self.write or self.miss)
+        return usage.cache_read * self.hit + usage.input * self.miss + written + usage.output * self.output
 
 
-def price_at(rules: Rules, model_name: str, moment: float, currency: str) -> Price | None:
+def price_at(rules: Rules, model_name: str, moment: float, currency: str, prompt_tokens: int = 0) -> Price | None:
     """None for an unpriced model. A moment before the table begins gets the table's first price."""
-    model = rules.model(model_name)
-    if model is None or not model.prices:
-        return None
     beijing = datetime.fromtimestamp(moment, BEIJING)
-    dated = sorted(model.prices, key=lambda entry: entry.since)
-    entry = next((entry for entry in reversed(dated) if entry.since <= beijing.date()), dated[0])
-    rates = {"USD": entry.usd, "CNY": entry.cny}[currency]
-    if rates is None:
+    model = rules.model(model_name)
+    if model is None:
+        return _vendors_price(model_name, beijing.date(), currency, prompt_tokens)
+    entry = _in_force(model, beijing.date())
+    rates = entry and {"USD": entry.usd, "CNY": entry.cny}[currency]
+    if not (entry and rates):
         return None
     scale = 1e-6
-    if not _is_peak(rules.peak, beijing):
+    if not _is_peak(rules.peak, entry, beijing):
         scale *= rules.peak.off_peak_factor
     return Price(rates.hit * scale, rates.miss * scale, rates.output * scale)
+
+
+def as_of(rules: Rules, day: date) -> Rules:
+    """The rules with that day's prices on every day. What a change would save is priced so."""
+    models = {}
+    for name, model in rules.models.items():
+        models[name] = replace(model, prices=tuple(filter(None, [_in_force(model, day)])))
+    return replace(rules, models=models)
 
 
 def dearest_price(rules: Rules, moment: float, currency: str) -> Price | None:
@@ -52,8 +64,27 @@ def price_dates(rules: Rules) -> list[date]:
     return sorted(entry.since for model in rules.models.values() for entry in model.prices)
 
 
-def _is_peak(peak: Peak, beijing: datetime) -> bool:
-    if beijing.weekday() >= 5 or beijing.date() in peak.holidays:
+def _in_force(model: Model, day: date) -> DatedRates | None:
+    dated = sorted(model.prices, key=lambda entry: entry.since)
+    begun = [entry for entry in dated if entry.since <= day]
+    return next(iter(begun[-1:] + dated), None)
+
+
+def _is_peak(peak: Peak, entry: DatedRates, beijing: datetime) -> bool:
+    if entry.all_hours:
+        return True
+    if beijing.isoweekday() not in (entry.peak_days or peak.days) or beijing.date() in peak.holidays:
         return False
     hour = beijing.hour + beijing.minute / 60
     return any(start <= hour < end for start, end in peak.hours)
+
+
+def _vendors_price(model: str, day: date, currency: str, prompt_tokens: int) -> Price | None:
+    listing = currency == "USD" and listing_of(model, day)
+    if not listing:
+        return None
+    kinds = ("cache_read", "input", "output", "cache_write")
+    hit, miss, output, write = (listing.per_million(kind, prompt_tokens) for kind in kinds)
+    if miss is None or output is None:
+        return None
+    return Price((hit or miss) / 1e6, miss / 1e6, output / 1e6, (write or miss) / 1e6)

@@ -6,7 +6,8 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from dsh_budget.config.limits import LimitsInForce
+from dsh_budget.config.limits import MONEY_LIMITS, LimitsInForce
+from dsh_budget.config.providers import DEEPSEEK, DEEPSEEK_ACCOUNT
 from dsh_budget.config.schema import Rules
 from dsh_budget.counting.prices import price_at
 from dsh_budget.engine.budget import Scope, charge_for
@@ -68,6 +69,9 @@ def admit(budgets: Budgets, claim: Claim, row: Row, likely_cached: int) -> Verdi
     refusal = _reserve(budgets, claim, row)
     if refusal and (exemption := _reserve_as_exempt(budgets, claim, row)):
         return Verdict(exemption=exemption)
+    if refusal and refusal.topic in MONEY_LIMITS and row.provider not in (DEEPSEEK.name, DEEPSEEK_ACCOUNT.name):
+        advice = Notice.IF_NOT_BILLED(text=refusal.text, provider=row.provider)
+        return Verdict(Caution(refusal.kind, advice, refusal.topic))
     return Verdict(refusal)
 
 
@@ -77,7 +81,7 @@ def _reserve(budgets: Budgets, claim: Claim, row: Row) -> Caution | None:
     for limit in claim.in_force.limits:
         if limit.key != "perDayCost" and not claim.scope.certain:
             return BLIND
-        if limit.currency and row.model and not price_at(claim.rules, row.model, row.time.timestamp(), limit.currency):
+        if limit.currency and row.model and not _is_priced(row, claim.rules, limit.currency):
             return Caution("deny", Notice.DENIED_UNPRICED(model=row.model, currency=limit.currency), limit.key)
     posting = claim.posting(row)
     reservation = budgets.reserve(posting, claim.caps)
@@ -87,6 +91,10 @@ def _reserve(budgets: Budgets, claim: Claim, row: Row) -> Caution | None:
         if balance.over:
             return _denial(balance, budgets.open_day(row.time).end)
     return BLIND
+
+
+def _is_priced(row: Row, rules: Rules, currency: str) -> bool:
+    return price_at(rules, row.priced_as, row.time.timestamp(), currency) is not None
 
 
 def _reserve_as_exempt(budgets: Budgets, claim: Claim, row: Row) -> Charge:
@@ -109,7 +117,7 @@ def _warnings(budgets: Budgets, claim: Claim, row: Row, cached: int) -> tuple[Ca
     tallies = claim.in_force.limits and budgets.tallies(claim.caps)
     if not (tallies and row.estimated_usage):
         return ()
-    likely = replace(row, estimated_usage=Usage(row.estimated_usage.input - cached, cached))
+    likely = replace(row, estimated_usage=Usage(row.estimated_usage.prompt - cached, cached))
     balances = claim.balances(Tallies(tallies.spent), claim.posting(likely).charge)
     return tuple(
         Caution("budget", Notice.OVER_BUDGET(balance=each.phrase()), each.limit.key) for each in balances if each.over

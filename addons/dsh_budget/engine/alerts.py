@@ -47,11 +47,11 @@ class Alerts:
         self._budgets.add_alert(Alert(datetime.now(UTC), session, caution.kind, caution.text))
 
 
-def about_row(row: Row, last: Row | None, budget: Budget) -> Iterator[Caution]:
+def about_row(row: Row, last: Row | None, budget: Budget, is_billed: bool) -> Iterator[Caution]:
     """`last` is the session's step before: what was already so then is not told again."""
     if row.verified is False and row.usage:
         yield Caution("drift", Notice.DRIFT(counted=row.sent_tokens, billed=row.usage.prompt))
-    if row.billed and row.model and row.price is None:
+    if is_billed and row.billed and row.model and row.price is None:
         yield Caution("price", Notice.NO_PRICE(model=row.model, currency=row.currency))
     if row.kind != "step":
         return

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Literal
 
+from dsh_budget.config.providers import DEEPSEEK, Provider
 from dsh_budget.config.rulebook import Rulebook
 from dsh_budget.phrases import SILENCE, Phrase
 from dsh_budget.wire.api import Api
@@ -22,6 +23,7 @@ class Incoming:
     headers: Mapping[str, str]  # by lower-case name
     book: Rulebook | None = None  # chosen by a URL prefix
     time: datetime = field(default_factory=lambda: datetime.now(UTC))
+    provider: Provider = DEEPSEEK
 
 
 @dataclass(frozen=True)

@@ -53,7 +53,7 @@ def charge_for(row: Row, scope: Scope, rules: Rules) -> Charge:
     estimated = row.estimated_usage or Usage()
     tallies = (scope.tally("perTurn"), scope.tally("perSession"), day_tally("tokens", scope.day))
     charge: Charge = dict.fromkeys(tallies, reported.total + estimated.total)
-    for currency in _CURRENCIES:
+    for currency in _CURRENCIES * rules.is_billed(row.provider):
         known, guessed = _costs(row, scope, rules, currency)
         charge[scope.tally("perSessionCost", currency)] = known + guessed
         charge[scope.tally("perDayCost", currency)] = known + guessed
@@ -70,7 +70,7 @@ def _costs(row: Row, scope: Scope, rules: Rules, currency: Currency) -> tuple[fl
         return web_tool_fee(rules, currency), 0
     reported = row.usage or Usage()
     estimated = row.estimated_usage or Usage()
-    if price := price_at(rules, row.model, row.time.timestamp(), currency):
+    if price := price_at(rules, row.priced_as, row.time.timestamp(), currency, row.prompt_tokens):
         return price.cost(reported), price.cost(estimated)
     # Naming no model must not make a call free.
     if not row.model and (price := dearest_price(rules, row.time.timestamp(), currency)):

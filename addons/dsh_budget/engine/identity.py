@@ -15,6 +15,7 @@ from dsh_budget.engine.step import Session
 from dsh_budget.errors import StoreError
 from dsh_budget.store.interface import Sessions
 from dsh_budget.store.state import Position, State
+from dsh_budget.wire import jsonio
 from dsh_budget.wire.api import Api
 from dsh_budget.wire.dialect import Dialect
 from dsh_budget.wire.other import glance_at
@@ -25,7 +26,7 @@ from dsh_budget.wire.request import Request, read_request
 ANONYMOUS = "anon-"
 
 _RETRY_SECONDS = 600
-_MAX_ASKS = 500
+_MAX_ASKS = 5000
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ class Identity:
         self._held = held
         self._lock = threading.Lock()
         self._asked_by: dict[int, str] = {}
+        self._last_caller = ""
 
     def session_for(self, api: Api, content: bytes, agent: Agent, day: date) -> str:
         """For a call that names no session: the one that it continues or that asked for it, or a new one."""
@@ -63,6 +65,9 @@ class Identity:
         prompt = read_request(api, content, agent.label, anonymous.get(warm)).prompt
         if prompt.is_search:
             return self._searcher(agent.search_query(prompt), day)
+        if reviewed := agent.call_reviewed_in(prompt):
+            # A call made inside a script, or before a restart, is not on record.
+            return self._asker(_call_text(*reviewed)) or self._last_caller or other_calls(day)
         earlier = warm * bool(prompt.frontier)
         with suppress(StoreError):
             earlier = self._continued(_past_the_opening(prompt)) or earlier or self._continued(prompt.messages)
@@ -118,12 +123,16 @@ class Identity:
         return leading.position.allowance
 
     def note_asks(self, name: str, reply: Reply, agent: Agent) -> None:
-        """Searches, and some subagents, do not name the session that asked for them. Their text leads back to it."""
+        """Searches, reviews and some subagents do not name their session. Their text leads back to it."""
         for call in reply.calls.values():
-            if agent.role_of(call.name) not in ASKING:
-                continue
+            given = arguments(call.arguments) or {}
+            texts = [_call_text(call.name, given)]
+            if agent.role_of(call.name) in ASKING:
+                texts += agent.action(call.name, given).asks
             with self._lock:
-                for text in agent.action(call.name, arguments(call.arguments) or {}).asks:
+                self._last_caller = name
+                for text in texts:
+                    self._asked_by.pop(hash(text.strip()), None)
                     self._asked_by[hash(text.strip())] = name
                 while len(self._asked_by) > _MAX_ASKS:
                     del self._asked_by[next(iter(self._asked_by))]
@@ -142,6 +151,10 @@ class Identity:
     def _continued(self, messages: list[Message]) -> str:
         tips = [block.chain for message in messages if message.role != "assistant" for block in message.blocks]
         return self._sessions.ending_on(tips)
+
+
+def _call_text(tool: str, given: object) -> str:
+    return tool + jsonio.encode(given, order="sorted").decode()
 
 
 def other_calls(day: date) -> str:

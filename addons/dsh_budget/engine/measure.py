@@ -44,7 +44,7 @@ def measure(step: Step, before: Carryover, template: Template, count: Count, ear
     received_shared = before.received.shared(received, model)
     sent_shared = before.sent.shared(sent, model)
     counting: Counting = "exact"
-    if sent.images:
+    if sent.images or not step.call.known.has_our_tokenizer:
         counting = "estimated"
     return Measure(
         prompt_tokens=sent.total,

@@ -63,7 +63,9 @@ class _Draft:
             self._state = replace(session.state, workspace=workspace)
         self._is_first = not session.state.position.turn
         self._is_gated_step = call.kind == "step" and given.rules.enabled
-        self._can_announce = request.dialect.announces_tools and call.model in session.state.late_tool_models
+        # A gateway may not pass an announcement on.
+        takes_late_tools = call.provider.is_deepseek and call.model in session.state.late_tool_models
+        self._can_announce = request.dialect.announces_tools and takes_late_tools
         self._gates = [gate for gate in chain.GATES if self._runs(gate)]
         self._beyond_gates = call.agent.beyond_gates([tool.name for tool in self._prompt.tools], self._prompt.answers)
         self._tools = session.state.tools
@@ -270,7 +272,7 @@ class _Draft:
         return replace(state, position=turns.advance(state.position, self._prompt, self._hints, self._call.agent))
 
     def _room(self) -> int:
-        listed = self._given.rules.model(self._call.model) or Model()
+        listed = self._given.rules.model(self._call.known.priced_as) or Model()
         window = self._hints.window or self._state.window or listed.window
         return self._call.agent.context_room(window, self._request.settings.max_tokens)
 
@@ -312,6 +314,7 @@ class _Draft:
             can_read_files=self._can_read_files(),
             can_write_files=self._given.can_write_files,
             can_store=self._given.can_store,
+            can_expand=self._request.dialect.expands_calls,
             can_announce=self._can_announce,
             command=self._command,
             hidden_calls=self._hidden_calls,

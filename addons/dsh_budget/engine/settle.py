@@ -1,6 +1,7 @@
 """From a step and how it ended to its row. Every row is made here, and nothing given to `settle` is changed."""
 
 import re
+from dataclasses import replace as with_fields
 
 from msgspec.structs import replace
 
@@ -25,7 +26,10 @@ def provisional(step: Step, measure: Measure, rules: Rules) -> Row:
     """The row that stands if no reply ever comes: the whole prompt, at the uncached price, since any call may miss."""
     row = _counted_row(step, measure)
     row.estimated_usage = Usage(measure.prompt_tokens)
-    _add_cost(row, step, rules)
+    price = _add_cost(row, step, rules)
+    if price and price.write and price.write > price.miss:  # where writing to the cache costs more still
+        row.estimated_usage = Usage(cache_write=measure.prompt_tokens)
+        _add_cost(row, step, rules)
     return row
 
 
@@ -37,6 +41,7 @@ def unsettled(step: Step, measure: Measure, outcome: Outcome, rules: Rules) -> R
 
 
 def settle(step: Step, measure: Measure, outcome: Outcome, reply: Reply, rules: Rules, count: Count) -> Row:
+    step = _as_answered(step, reply, rules)
     row = _counted_row(step, measure)
     row.status = _status(outcome, reply)
     row.http_status = outcome.http_status
@@ -45,14 +50,12 @@ def settle(step: Step, measure: Measure, outcome: Outcome, reply: Reply, rules: 
     row.usage = reply.usage
     row.calls = [call.name[:200] for call in reply.calls.values()]
     row.skills_used = _skills_used(step, reply)
-    if not row.model and rules.model(reply.model):
-        row.model = reply.model
     # Only a refusal by the provider shows that a request which left was not billed.
     if outcome.accepted or (outcome.forwarded and not outcome.answered):
         _add_estimate(row, step, measure, reply, count)
     if row.billed:
         price = _add_cost(row, step, rules)
-        hit = _add_cache(row, measure)
+        hit = _add_cache(row, measure, step.call.known.has_our_tokenizer)
         if price:
             _add_savings(row, measure, hit, price)
     return row
@@ -62,6 +65,17 @@ def carried_over(before: Carryover, measure: Measure, row: Row) -> Carryover:
     if measure.cache_after is None or row.kind != "step" or not row.billed:
         return before
     return Carryover(*measure.cache_after)
+
+
+def _as_answered(step: Step, reply: Reply, rules: Rules) -> Step:
+    """A name that we cannot price may stand for one that we can, which the reply gives."""
+    call = step.call
+    if call.known.priced_as or not reply.model:
+        return step
+    answered = call.of_model(reply.model[:200], rules)
+    if not answered.known.priced_as:
+        return step
+    return with_fields(step, call=with_fields(answered, model=call.model or answered.model))
 
 
 def _counted_row(step: Step, measure: Measure) -> Row:
@@ -75,6 +89,8 @@ def _counted_row(step: Step, measure: Measure) -> Row:
         turn=max(state.position.turn, 1),
         step=max(state.position.step, 1),
         model=step.call.model,
+        priced_as=step.call.known.priced_as,
+        provider=step.call.provider.name,
         agent=step.call.agent.name,
         rules=state.rules,
         kind=step.call.kind,
@@ -94,6 +110,8 @@ def _counted_row(step: Step, measure: Measure) -> Row:
         workspace=state.workspace,
         blocks=inventory.notes,
     )
+    if step.received:
+        row.effort = step.received.options.level
     if step.session.fold:
         row.hidden_tools = len(state.tools.unloaded)
     if measure.miss:
@@ -147,9 +165,10 @@ def _add_cost(row: Row, step: Step, rules: Rules) -> Price | None:
     if step.call.api.billed_by_the_call:
         row.cost = web_tool_fee(rules, row.currency)
         return None
-    price = price_at(rules, row.model, row.time.timestamp(), row.currency)
+    price = price_at(rules, row.priced_as, row.time.timestamp(), row.currency, row.prompt_tokens)
     if price is None:
         return None
+    row.at_list_price = step.call.known.at_list_price
     row.price = PerMillion(*(round(rate * 1e6, 9) for rate in (price.hit, price.miss, price.output)))
     if row.usage:
         row.cost = price.cost(row.usage)
@@ -158,7 +177,7 @@ def _add_cost(row: Row, step: Step, rules: Rules) -> Price | None:
     return price
 
 
-def _add_cache(row: Row, measure: Measure) -> int:
+def _add_cache(row: Row, measure: Measure, is_comparable: bool) -> int:
     """Returns how far into the counted prompt the cache served."""
     usage = row.usage
     hit = measure.sent_hit
@@ -166,7 +185,8 @@ def _add_cache(row: Row, measure: Measure) -> int:
     if usage and usage.prompt and not is_partial:
         # Only a position in the prompt is taken from the bill; counted and billed tokens are never added up.
         hit = round(row.sent_tokens * usage.cache_read / usage.prompt)
-        if row.kind != "search" and row.counting != "none":  # the server adds its findings to a search's prompt
+        # The server adds its findings to a search's prompt.
+        if is_comparable and row.kind != "search" and row.counting != "none":
             row.verified = abs(row.sent_tokens - usage.prompt) <= MAX_DRIFT * usage.prompt
         if not row.cache_miss and row.verified and row.kind == "step" and hit < 0.8 * measure.sent_hit - 128:
             row.cache_miss = Miss("provider", "nothing")

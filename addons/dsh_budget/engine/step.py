@@ -1,10 +1,13 @@
 """The values that `plan` takes and returns."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from dsh_budget.agents.agent import Agent
+from dsh_budget.config.providers import Provider
+from dsh_budget.config.schema import Rules
+from dsh_budget.counting.models import KnownModel, identify
 from dsh_budget.engine.fold import Fold
 from dsh_budget.gates.decision import Decision
 from dsh_budget.phrases import Phrase
@@ -31,8 +34,13 @@ class Call:
     time: datetime
     api: Api
     agent: Agent
+    provider: Provider
     kind: Kind = "other"
-    model: str = ""
+    model: str = ""  # as the client named it
+    known: KnownModel = field(default_factory=KnownModel)
+
+    def of_model(self, model: str, rules: Rules) -> "Call":
+        return replace(self, model=model, known=identify(rules, model, self.provider, self.time.date()))
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ def kind_of(prompt: Prompt, hints: Hints, agent: Agent, session_has_tools: bool)
         return "step"
     if len(prompt.messages) == 1 and marks[:1] == [Mark.TITLE_REQUEST]:
         return "title"
-    if session_has_tools:  # plugins make side calls under their session's id
+    if session_has_tools or agent.call_reviewed_in(prompt):  # plugins make side calls under their session's id
         return "other"
     return "step"
 

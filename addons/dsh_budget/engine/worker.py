@@ -99,7 +99,8 @@ class Worker:
             with self._boundary(attempt, Notice.FORWARDED_AS_IS()):
                 forward = self._prepare(attempt, incoming, book, forward.ticket)
             if attempt.step.received is None:
-                self._glance(attempt)
+                with self._boundary(attempt, Notice.NOT_COUNTED()):
+                    self._glance(attempt)
             self._place(attempt, named=bool(agent.session_id(incoming.headers)))
             if attempt.step.command:
                 return self._answer_command(attempt)
@@ -151,11 +152,12 @@ class Worker:
         """An attempt that needs nothing read from its body or its session."""
         budgets = self._store.budgets
         known = self.held.session or lineage.unknown_session(self._name, agent, incoming.book or book, book.rules)
-        step = Step(Call(incoming.time, incoming.api, agent), Session(known.state))
+        step = Step(Call(incoming.time, incoming.api, agent, incoming.provider), Session(known.state))
         scope = Scope(self._name, "", budgets.open_day(incoming.time).name, self._name, certain=False)
-        claim = Claim(
-            secrets.token_hex(12), scope, book.rules, limits_in_force(book.rules, budgets.overrides_if_known())
-        )
+        in_force = limits_in_force(book.rules, budgets.overrides_if_known())
+        if not book.rules.is_billed(incoming.provider.name):
+            in_force = in_force.without_money()
+        claim = Claim(secrets.token_hex(12), scope, book.rules, in_force)
         return _Attempt(step, claim, incoming.content or b"", self._carryover)
 
     def _prepare(self, attempt: _Attempt, incoming: Incoming, book: Rulebook, ticket: Ticket) -> Forward:
@@ -167,7 +169,9 @@ class Worker:
         prompt = request.prompt
         hints = call.agent.hints(incoming.headers, request.fields)
         kind = turns.kind_of(prompt, hints, call.agent, bool(session and session.state.tools.settled))
-        call = replace(call, kind=kind, model=prompt.model)
+        call = replace(call, kind=kind).of_model(prompt.model, book.rules)
+        if hints.notice:
+            self._tell(Caution("version", hints.notice, hints.notice.code, once=True))
         attempt.request = request
         attempt.step = Step(call, attempt.step.session, prompt, prompt)
         if kind not in ("step", "compaction"):
@@ -252,7 +256,7 @@ class Worker:
         if call.api.billed_by_the_call:
             call = replace(call, kind="search")
         else:
-            call = replace(call, model=glance_at(attempt.content, call.agent.side_fields).model)
+            call = call.of_model(glance_at(attempt.content, call.agent.side_fields).model, attempt.claim.rules)
         attempt.step = replace(attempt.step, call=call)
 
     def _place(self, attempt: _Attempt, named: bool) -> None:
@@ -291,7 +295,7 @@ class Worker:
         rules = attempt.claim.rules
         if step.received:
             with self._boundary(attempt, Notice.NOT_COUNTED()):
-                template = template_for(rules, step.call.model)
+                template = template_for(rules, step.call.known.priced_as)
                 count = token_counter(rules.tokenizer)
                 if step.session.fold:
                     attempt.measure = measure(step, attempt.carryover, template, count, self._last_measure)
@@ -348,7 +352,8 @@ class Worker:
     def _learn(self, attempt: _Attempt, counted: Measure, row: Row, reply: Reply) -> None:
         step = attempt.step
         self._shared.identity.note_asks(self._name, reply, step.call.agent)
-        self._tell(*alerts.about_row(row, self._last_row, attempt.claim.in_force.budget))
+        is_billed = attempt.claim.rules.is_billed(row.provider)
+        self._tell(*alerts.about_row(row, self._last_row, attempt.claim.in_force.budget, is_billed))
         self._tell(*alerts.about_reply(step, reply))
         if not self._shared.replaying and logger.isEnabledFor(logging.INFO):
             logger.info("%s", step_line(row, with_session=True))

@@ -28,6 +28,7 @@ class Context:
     can_read_files: bool  # the request holds a tool that can follow a pointer
     can_write_files: bool
     can_store: bool  # if not, a decision to leave something out might be forgotten
+    can_expand: bool  # a call in the response can be turned into others
     can_announce: bool  # a tool can be added without touching the prefix
     command: str  # what the person typed for us, if anything
     hidden_calls: list[str]  # the hidden tools that the last answer called

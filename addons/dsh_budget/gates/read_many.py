@@ -36,6 +36,8 @@ class ReadMany(Gate):
         listed = {tool.name for tool in context.prompt.tools if not tool.deferred}
         if tools.settled or not context.can_read_files or TOOL in listed or context.agent.read_tool not in listed:
             return tools
+        if not context.can_expand:
+            return tools
         rules = context.settings.read_many
         description = (
             f"Read up to {rules.max_files} files or line ranges in one step, up to {rules.max_lines} lines each. "
@@ -55,7 +57,7 @@ class ReadMany(Gate):
         return Decision(self.name, Reason.BAD_READ_MANY(), f"Error: {TOOL}: {problem}.")
 
     def on_response(self, context: Context) -> Expansion | None:
-        if not context.tools.added_by(self.name):
+        if not (context.can_expand and context.tools.added_by(self.name)):
             return None
         return expansion(context.agent, context.settings.read_many)
 

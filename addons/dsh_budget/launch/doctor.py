@@ -1,23 +1,20 @@
 """`doctor`: is everything between DSH and the ledger in order?"""
 
 import tempfile
-from collections.abc import Iterator
 from datetime import date
 from pathlib import Path
-from typing import Literal
 from urllib.parse import urlsplit
 
-from msgspec import Struct
-
 from dsh_budget.agents import DSH
-from dsh_budget.agents.dsh.settings import layers, patching
-from dsh_budget.agents.dsh.settings.layers import CHAT, SEARCH, Endpoint, Setting
-from dsh_budget.config.addresses import is_loopback
+from dsh_budget.agents.dsh.settings import layers
+from dsh_budget.config.addresses import port_option
 from dsh_budget.config.loading import load_rules
 from dsh_budget.config.schema import Rules
 from dsh_budget.counting.prices import price_dates
 from dsh_budget.errors import UserError
 from dsh_budget.gates.toolset.modes import keeps
+from dsh_budget.launch import routing
+from dsh_budget.launch.finding import Finding
 from dsh_budget.launch.presence import probe, running_proxies
 from dsh_budget.paths import DEFAULT_PORT, state_home
 from dsh_budget.reports.layout import paragraph
@@ -28,28 +25,22 @@ from dsh_budget.web.status import Status
 _STALE_PRICE_DAYS = 180
 
 
-class Finding(Struct):
-    check: str
-    status: Literal["ok", "warn", "fail"]
-    detail: str
-    fix: str = ""
-
-
 def examine(port: int | None, profile: str | None, source: str | None) -> list[Finding]:
-    url = f"http://127.0.0.1:{port or DEFAULT_PORT}"
+    profiles: list[str | None] = [profile]
+    if not profile and layers.profiles():
+        profiles = [*layers.profiles()]
+    connected = routing.connected_url(profiles)
+    url = f"http://127.0.0.1:{port or urlsplit(connected).port or DEFAULT_PORT}"
     home = state_home()
-    proxy = (not port and next(iter(running_proxies(home)), None)) or probe(url)
-    findings = [_proxy(proxy, url)]
+    proxy = probe(url)
+    if not (port or connected):
+        proxy = next(iter(running_proxies(home)), proxy)
+    findings = [_proxy(proxy, url, bool(connected))]
     if proxy:
         url = proxy.url
         home = Path(proxy.home)
         source = source or proxy.rules
-    profiles: list[str | None] = [profile]
-    if not profile and layers.profiles():
-        profiles = [*layers.profiles()]
-    for endpoint in (CHAT, SEARCH):
-        findings += _routes(endpoint, profiles, url)
-    return [*findings, _account(), _ledger(), *_rules(source or "observe", home)]
+    return [*findings, *routing.examine(profiles, url, home), _ledger(), *_rules(source or "observe", home)]
 
 
 def findings_text(findings: list[Finding]) -> str:
@@ -61,58 +52,16 @@ def findings_text(findings: list[Finding]) -> str:
     return "\n".join(paragraph(line, "     ") for line in lines)
 
 
-def _proxy(proxy: Status | None, url: str) -> Finding:
+def _proxy(proxy: Status | None, url: str, connected: bool) -> Finding:
     if proxy is None:
-        fix = "Start `dsh-budget serve`, or use `dsh-budget run -- dsh web`, which needs none."
+        fix = f"Start `dsh-budget serve{port_option(url)}`, or use `dsh-budget run -- dsh web`, which needs none."
+        if connected:
+            fix = f"Start `dsh-budget serve{port_option(url)}`; `dsh-budget service install` keeps it running."
         return Finding("proxy", "fail", f"no dsh-budget is running at {url}", fix)
     if Path(proxy.home) != state_home():
         fix = "Set DSH_BUDGET_HOME to that folder, for the reports."
         return Finding("proxy", "warn", f"running at {proxy.url}, but its ledger is in {proxy.home}", fix)
     return Finding("proxy", "ok", f"running at {proxy.url}, sending on to {proxy.upstream}")
-
-
-def _routes(endpoint: Endpoint, profiles: list[str | None], proxy_url: str) -> Iterator[Finding]:
-    try:
-        found = dict.fromkeys(layers.effective(endpoint, profile) for profile in profiles)
-        shadowed = patching.shadowed_keys(endpoint)
-    except UserError as error:
-        yield Finding(endpoint.name, "fail", str(error), "Correct that file; DSH cannot read it either.")
-        return
-    if shadowed:
-        detail = f"the home patch overrides {', '.join(shadowed)}, which a profile sets"
-        yield Finding(endpoint.name, "warn", detail, f"Set them in {layers.patch_path(None)} instead.")
-    for setting in found:
-        yield _route(setting, proxy_url)
-
-
-def _route(setting: Setting, proxy_url: str) -> Finding:
-    name = setting.endpoint.name
-    detail = f"DSH will use {setting.shown}, set by {setting.layer}"
-    if probe(setting.url):
-        return Finding(name, "ok", detail)
-    if is_loopback(setting.host) and urlsplit(setting.url).port == urlsplit(proxy_url).port:
-        fix = "Start `dsh-budget serve`, or run `dsh-budget disconnect`."
-        return Finding(name, "fail", f"{detail}, and no proxy is there", fix)
-    fix = "Run `dsh-budget connect`"
-    if setting.layer.endswith("settings.yaml"):
-        fix = "Remove baseURL from that file"
-    if not setting.saved:
-        fix += ", or start DSH with `dsh-budget run`"
-    elif setting.url.startswith("https://"):
-        fix += ", or start DSH with `dsh-budget run --intercept`"
-    finding = Finding(name, "warn", f"{detail}, so {name} calls bypass the proxy", f"{fix}.")
-    if setting.endpoint is CHAT:
-        finding.status = "fail"
-    return finding
-
-
-def _account() -> Finding:
-    if not layers.is_signed_in():
-        return Finding(
-            "account", "ok", "DSH is not signed in to an account, so no account traffic can bypass the proxy"
-        )
-    fix = f"Start DSH with `dsh-budget run --intercept`, and leave {CHAT.variable} unset."
-    return Finding("account", "warn", "DSH is signed in; calls on the account bypass a base URL", fix)
 
 
 def _ledger() -> Finding:

@@ -13,7 +13,7 @@ from dsh_budget.proxy.server import Launch, Running
 _LOOPBACK = "127.0.0.1,localhost"
 
 
-def pointing_at(proxy: Running, launch: Launch, tell: Callable[[str], None]) -> dict[str, str]:
+def pointing_at(proxy: Running, launch: Launch, has_plugin: bool, tell: Callable[[str], None]) -> dict[str, str]:
     variables = {CHAT.variable: proxy.url, SEARCH.variable: f"{proxy.url}/v1"}
     if launch.routes.search_upstream:
         variables[SEARCH.variable] = f"{proxy.url}/{SEARCH_PREFIX}/v1"
@@ -24,11 +24,12 @@ def pointing_at(proxy: Running, launch: Launch, tell: Callable[[str], None]) -> 
         }
         return direct | _intercepting(proxy, launch.routes.intercepted, launch.ca_folder)
     if layers.is_signed_in() and not os.environ.get(CHAT.variable):
-        tell(
-            f"warning: DSH is signed in, and {CHAT.variable} would break that, so it is not set and "
-            "calls pass us by. Use --intercept."
-        )
-        return {}
+        variables = {}
+        if not has_plugin:
+            tell(
+                f"warning: DSH is signed in, and {CHAT.variable} would break that, so it is not set and "
+                "calls pass us by. Use --intercept."
+            )
     if outgoing_proxy("http"):
         variables |= dict.fromkeys(("NO_PROXY", "no_proxy"), ",".join([*_no_proxy(), _LOOPBACK]))
     return variables

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
+from dsh_budget.agents.dsh.home import adopt_proxy_variables
 from dsh_budget.agents.dsh.settings.layers import CHAT, SEARCH, displaced_urls
 from dsh_budget.config.addresses import OFFICIAL, PAGE, Upstream, port_option
 from dsh_budget.errors import UserError
@@ -20,6 +21,7 @@ from dsh_budget.reports.rows import HEADING
 
 
 def serve(port: int, upstream: str | None, rules: str, ca: Path | None) -> None:
+    adopt_proxy_variables()
     launch = Launch(_routes(upstream), port, rules, ca)
 
     def banner(proxy: Running) -> list[str]:
@@ -53,14 +55,12 @@ def demo(port: int) -> None:
 
 def _routes(upstream: str | None) -> Routes:
     if upstream:
-        return Routes(Upstream.parse(upstream))
+        return Routes(Upstream.parse(upstream), replaces_deepseek=True)
     # If `connect` replaced a gateway's address, calls and their key must still go to that gateway.
     chat, search = displaced_urls()
     if any(url and not url.startswith("http") for url in (chat, search)):
         raise UserError("before `connect`, DSH computed its base URL with !!js; give that address as --upstream")
-    if search:
-        return Routes(Upstream.parse(chat or OFFICIAL), Upstream.parse(search))
-    return Routes(Upstream.parse(chat or OFFICIAL))
+    return Routes(Upstream.parse(chat or OFFICIAL), Upstream.parse(search or OFFICIAL))
 
 
 async def _serve(launch: Launch, banner: Callable[[Running], list[str]]) -> None:

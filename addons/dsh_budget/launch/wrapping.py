@@ -5,18 +5,20 @@ import logging
 import os
 import tempfile
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from dsh_budget.agents.dsh.home import adopt_proxy_variables
 from dsh_budget.agents.dsh.settings import layers, plugin
 from dsh_budget.agents.dsh.settings.layers import CHAT, SEARCH, Setting
 from dsh_budget.config.addresses import OFFICIAL, OFFICIAL_HOST, PAGE, Upstream, is_loopback
 from dsh_budget.config.loading import load_rules
 from dsh_budget.config.rulebook import PACKS
 from dsh_budget.errors import StoreError, UserError
-from dsh_budget.launch import child
+from dsh_budget.launch import bypass, child
 from dsh_budget.launch.environment import is_interceptable, pointing_at
 from dsh_budget.launch.presence import announced, is_claimed, probe
 from dsh_budget.paths import private_folder, state_home
@@ -50,12 +52,23 @@ def run(asked: Run) -> int:
 
 
 def _run(asked: Run) -> int:
+    began = datetime.now(UTC)
+    adopt_proxy_variables()
+    status = _run_dsh(asked)
+    with suppress(StoreError), closing(SqliteStore(state_home())) as store:
+        if unseen := bypass.unseen_calls(store.ledger, began):
+            asked.tell(f"warning: {bypass.describe(unseen)}, so no limit applied. `dsh-budget doctor` says why.")
+    return status
+
+
+def _run_dsh(asked: Run) -> int:
     chat = layers.for_command(CHAT, asked.command)
     search = layers.for_command(SEARCH, asked.command)
     for url in _possible_proxies(asked, chat):
         if found := probe(url):
             return asyncio.run(_reuse(asked, found, url, chat.saved))
-    if layers.is_signed_in() and not (asked.upstream or os.environ.get(CHAT.variable) or asked.intercept):
+    is_caught = asked.intercept or plugin.can_be_given_to(asked.command)
+    if layers.is_signed_in() and not (asked.upstream or os.environ.get(CHAT.variable) or is_caught):
         asked.tell(
             "DSH is signed in to an account, whose token goes only to DeepSeek's own address, "
             "so this run uses --intercept"
@@ -96,8 +109,11 @@ async def _reuse(asked: Run, found: Status, url: str, saved: bool) -> int:
         limits.notice(limits.over(found.budget, found.currency, found.enabled, store.budgets.overrides_if_known()))
     )
     start = _last_id(store)
-    environment = os.environ | {CHAT.variable: url, SEARCH.variable: f"{found.url}/v1"}
-    status = await _run_child(asked, environment, _hides_tools(rules or found.rules))
+    environment = dict(os.environ)
+    if not (layers.is_signed_in() and plugin.can_be_given_to(asked.command)):
+        environment |= {CHAT.variable: url, SEARCH.variable: f"{found.url}/v1"}
+    entry = plugin.entry_for(plugin.SOURCE, url, _hides_tools(rules or found.rules))
+    status = await _run_child(asked, environment, entry)
     if summary := _summary(store, start, None):
         asked.tell(f"all clients of that proxy, meanwhile: {summary}")
     else:
@@ -108,6 +124,9 @@ async def _reuse(asked: Run, found: Status, url: str, saved: bool) -> int:
 async def _wrap(asked: Run, used: list[Setting]) -> int:
     routes = _routes(asked, used)
     bypasses = [each for each in used if each.saved and (each.host not in routes.intercepted or is_loopback(each.host))]
+    has_plugin = plugin.can_be_given_to(asked.command)
+    if has_plugin:  # it catches calls to a model at any address, and searches at DeepSeek's
+        bypasses = [each for each in bypasses if each.endpoint is SEARCH and each.host != OFFICIAL_HOST]
     launch = Launch(routes, 0, asked.rules or "observe", asked.ca)
     store = SqliteStore(state_home())
     seen: set[str] = set()
@@ -121,21 +140,20 @@ async def _wrap(asked: Run, used: list[Setting]) -> int:
             start = _last_id(store)
             asked.tell(f"rules {launch.rules}; page: {proxy.url}{PAGE}/")
             asked.tell(proxy.addon.limits_notice())
-            environment = os.environ | pointing_at(proxy, launch, asked.tell)
+            environment = os.environ | pointing_at(proxy, launch, has_plugin, asked.tell)
+            entry = plugin.entry_for(plugin.SOURCE, proxy.url, _hides_tools(launch.rules), routes.intercepted)
             for each in bypasses:
                 asked.tell(f"warning: {_why_not([each])}")
             with announced(state_home(), proxy.url, proxy.addon.housekeeping.chores):
-                status = await _run_child(asked, environment, _hides_tools(launch.rules))
+                status = await _run_child(asked, environment, entry)
     asked.tell(_summary(store, start, seen) or f"no traffic came through the proxy. {_why_not(bypasses)}")
     return status
 
 
-async def _run_child(asked: Run, environment: dict[str, str], with_plugin: bool) -> int:
-    if not with_plugin:
-        return await child.run_child(asked.command, environment)
+async def _run_child(asked: Run, environment: dict[str, str], plugin_entry: object) -> int:
     with tempfile.TemporaryDirectory(prefix="dsh-budget-") as folder:
         patch = Path(folder, "dsh-budget.patch.yml")
-        patch.write_bytes(jsonio.encode([plugin.entry_for(plugin.SOURCE)]))
+        patch.write_bytes(jsonio.encode([plugin_entry]))
         return await child.run_child(plugin.with_patch(asked.command, patch) or asked.command, environment)
 
 
@@ -149,7 +167,7 @@ def _hides_tools(rules: str) -> bool:
 
 def _routes(asked: Run, used: list[Setting]) -> Routes:
     target = Upstream.parse(asked.upstream or os.environ.get(CHAT.variable) or OFFICIAL)
-    routes = Routes(target, reroute_intercepted=bool(asked.upstream))
+    routes = Routes(target, replaces_deepseek=bool(asked.upstream))
     search_url = os.environ.get(SEARCH.variable)
     if search_url and not asked.upstream and not probe(search_url):
         routes = replace(routes, search_upstream=Upstream.parse(search_url))
@@ -164,8 +182,8 @@ def _routes(asked: Run, used: list[Setting]) -> Routes:
 def _why_not(bypasses: list[Setting]) -> str:
     if not bypasses:
         return (
-            "Either no model call was made, or DSH uses an account sign-in (try --intercept) or another "
-            "provider. `dsh-budget doctor` checks."
+            "Either no model call was made, or a script started DSH on an account or another provider, which needs "
+            "`dsh-budget connect`. `dsh-budget doctor` checks."
         )
     setting = bypasses[0]
     fix = "Remove it there (`dsh-budget disconnect`, if connect set it) and pass it as --upstream."

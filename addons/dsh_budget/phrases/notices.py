@@ -59,6 +59,12 @@ class Notice(Wording):
         "dsh-budget 拦下了这一步：设置了金额上限，但 {model!r} 没有 {currency} 价格。请在规则文件的 `models:` 下添加，"
         "或运行 `dsh-budget limit perSessionCost=0 perDayCost=0`。无需重启。",
     )
+    IF_NOT_BILLED = (
+        "{text} If {provider} is a flat-rate plan or a local model, keep it out of money limits: in the rules file, "
+        "write `providers: {{{provider}: {{billed: false}}}}`.",
+        "{text} 如果 {provider} 是包月套餐或本地模型，可以让它不计入金额上限：在规则文件中写 "
+        "`providers: {{{provider}: {{billed: false}}}}`。",
+    )
     DENIED_BLIND = (
         "dsh-budget stopped this step: it cannot read its limits or the spending so far, so it cannot tell whether "
         "the step fits. `dsh-budget doctor` says why.",
@@ -94,6 +100,10 @@ class Notice(Wording):
     MARKER_WRITTEN = (
         "the model put a dsh-budget marker in a {tool} call; check that no file holds it in place of content",
         "模型在 {tool} 调用中写入了 dsh-budget 的标记；请检查是否有文件把它当成了内容",
+    )
+    UNTESTED_VERSION = (
+        "DSH {version} is newer than any that this dsh-budget was tested with ({tested}); going on",
+        "DSH {version} 比本版 dsh-budget 测试过的版本（{tested}）都新；继续运行",
     )
     PTC_MODE = (
         "DSH is in PTC mode, with its tools in the system prompt, so no gate can act. Metering and limits still work.",

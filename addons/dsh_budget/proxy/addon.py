@@ -15,6 +15,7 @@ from dsh_budget.config.watching import WatchedRules
 from dsh_budget.engine.attempt import MAX_BODY_MB
 from dsh_budget.engine.engine import Engine
 from dsh_budget.errors import UserError
+from dsh_budget.markers import SESSION_HEADER
 from dsh_budget.paths import state_home
 from dsh_budget.proxy import internals
 from dsh_budget.proxy.exchanges import Exchanges
@@ -28,7 +29,15 @@ from dsh_budget.wire.endpoints import MESSAGES
 
 logger = logging.getLogger(__name__)
 
-_CREDENTIALS = ("authorization", "x-api-key", "x-dsh-auth-token", "proxy-authorization", "cookie")
+_CREDENTIALS = (
+    "authorization",
+    "x-api-key",
+    "x-dsh-auth-token",
+    "api-key",
+    "x-goog-api-key",
+    "proxy-authorization",
+    "cookie",
+)
 
 
 class ContextBudget:
@@ -64,7 +73,7 @@ class ContextBudget:
         self.housekeeping = Housekeeping(self._store, self._rules)
         self.housekeeping.tick()
         if not self._routes:
-            self._routes = Routes(_listen_on_loopback_in_reverse())
+            self._routes = Routes(_listen_on_loopback_in_reverse(), replaces_deepseek=True)
             logger.info("%s", self.limits_notice())
         self._page = Page(self._store_for_page, self._rules, str(self._routes.upstream), self._routes.page_only)
         self._undo.append(internals.watch_upstream(self.exchanges.note_forwarded, self.exchanges.explain_failure))
@@ -128,7 +137,8 @@ class ContextBudget:
         if route.page:
             flow.response = await self._page.respond(flow.request, route.page)
         elif route.api:
-            await self.exchanges.begin(flow, route.api, route.book)
+            await self.exchanges.begin(flow, route.api, route.book, route.provider)
+        flow.request.headers.pop(SESSION_HEADER, None)
 
 
 def _listen_on_loopback_in_reverse() -> Upstream:

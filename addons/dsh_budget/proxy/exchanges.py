@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from mitmproxy import http
 
+from dsh_budget.config.providers import Provider
 from dsh_budget.config.rulebook import Rulebook
 from dsh_budget.engine.attempt import Answer, Forward, Incoming, Outcome, Ticket
 from dsh_budget.engine.engine import Engine
@@ -51,9 +52,9 @@ class Exchanges:
         self._open: dict[str, _Exchange] = {}
         self._finishing: dict[str, asyncio.Future[Any]] = {}
 
-    async def begin(self, flow: http.HTTPFlow, api: Api, book: Rulebook | None) -> None:
+    async def begin(self, flow: http.HTTPFlow, api: Api, book: Rulebook | None, provider: Provider) -> None:
         request = flow.request
-        incoming = Incoming(api, request.raw_content or b"", _headers(request), book)
+        incoming = Incoming(api, request.raw_content or b"", _headers(request), book, provider=provider)
         if self._finishing:  # a client can be back before its last call is on the books
             await asyncio.wait(self._finishing.values())
         result = await self.in_thread(self._engine.begin, incoming)

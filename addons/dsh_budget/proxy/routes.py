@@ -1,16 +1,21 @@
 """Point a flow at its destination, or turn it away."""
 
 import base64
-from dataclasses import dataclass
-from urllib.parse import unquote
+from dataclasses import dataclass, field
+from urllib.parse import quote, unquote
 
 from mitmproxy import connection, http
 
+from dsh_budget.agents.dsh import wording
 from dsh_budget.config import addresses
 from dsh_budget.config.addresses import Upstream
+from dsh_budget.config.providers import DEEPSEEK, DEEPSEEK_ACCOUNT, Provider
 from dsh_budget.config.rulebook import Rulebook
 from dsh_budget.config.watching import WatchedRules
+from dsh_budget.markers import PROVIDER_HEADER
+from dsh_budget.paths import private_folder, state_home
 from dsh_budget.proxy import internals
+from dsh_budget.proxy.destinations import Destinations
 from dsh_budget.wire.api import Api
 from dsh_budget.wire.endpoints import api_at
 
@@ -20,6 +25,7 @@ class Route:
     api: Api | None = None  # set for a call that may be billed
     book: Rulebook | None = None
     page: str = ""
+    provider: Provider = DEEPSEEK
 
 
 @dataclass(frozen=True)
@@ -27,8 +33,10 @@ class Routes:
     upstream: Upstream
     search_upstream: Upstream | None = None
     intercepted: frozenset[str] = frozenset()  # the hosts that `run --intercept` decrypts
-    reroute_intercepted: bool = False
+    replaces_deepseek: bool = False  # calls meant for DeepSeek's own address go to the upstream too
     page_only: bool = False
+    provider: Provider = DEEPSEEK  # behind the upstream
+    destinations: Destinations = field(default_factory=lambda: Destinations(state_home() / "destinations"))
 
     def route(self, flow: http.HTTPFlow, rules: WatchedRules) -> Route:
         request = flow.request
@@ -36,20 +44,39 @@ class Routes:
             return self._route_intercepted(flow)
         if not addresses.is_local_caller(request.host_header or "", request.headers.get("origin")):
             return _refuse(flow)
-        path = request.path
-        upstream = self.upstream
-        first, _, rest = path.lstrip("/").partition("/")
+        first, path = _first_segment(request.path)
         book = rules.for_prefix(unquote(first))
-        if first == addresses.SEARCH_PREFIX and self.search_upstream:
-            upstream = self.search_upstream
-        if book or upstream is not self.upstream:
-            path = "/" + rest.lstrip("/")
+        if not book:
+            path = request.path
         if addresses.is_page(path):
             return Route(page="/" + path.lstrip("/"))
         if self.page_only:
             return _refuse(flow)
+        first, rest = _first_segment(path)
+        if first == addresses.DESTINATION_PREFIX:
+            return self._route_to_destination(flow, rest, book)
+        upstream = self.upstream
+        if first == addresses.SEARCH_PREFIX:
+            upstream = self.search_upstream or upstream
+            path = rest
         _send_to(flow, upstream, upstream.target(path))
-        return Route(api_at(request.method, path), book)
+        return Route(api_at(request.method, path), book, provider=_provider(request, self.provider))
+
+    def _route_to_destination(self, flow: http.HTTPFlow, path: str, book: Rulebook | None) -> Route:
+        name, path = _first_segment(path)
+        destination = self.destinations.named(name)
+        if destination is None:
+            folder = quote(str(private_folder(self.destinations.folder)))
+            flow.response = http.Response.make(421, "unknown destination\n", {"x-dsh-budget-destinations": folder})
+            return Route()
+        provider = DEEPSEEK
+        if destination.origin != addresses.OFFICIAL:
+            provider = Provider(destination.host)
+        if provider.is_deepseek and self.replaces_deepseek:
+            _send_to(flow, self.upstream, self.upstream.target(path.removeprefix("/anthropic")))
+        else:
+            _send_to(flow, destination, path)
+        return Route(api_at(flow.request.method, path), book, provider=_provider(flow.request, provider))
 
     def authorize_tunnel(self, flow: http.HTTPFlow) -> None:
         proxy = addresses.outgoing_proxy("https") or addresses.outgoing_proxy("http")
@@ -64,13 +91,27 @@ class Routes:
         if request.host not in self.intercepted:
             return Route()
         api = api_at(request.method, request.path)
-        if not self.reroute_intercepted:
+        if not self.replaces_deepseek:
             _send_to(flow, Upstream("https", request.host, request.port, ""), request.path)
         elif request.host == self.upstream.host and request.path.startswith(self.upstream.path + "/"):
             _send_to(flow, self.upstream, request.path)
         else:
             _send_to(flow, self.upstream, self.upstream.target(request.path.removeprefix("/anthropic")))
-        return Route(api)
+        return Route(api, provider=_provider(request, self.provider))
+
+
+def _first_segment(path: str) -> tuple[str, str]:
+    first, _, rest = path.lstrip("/").partition("/")
+    return first, "/" + rest.lstrip("/")
+
+
+def _provider(request: http.Request, behind_address: Provider) -> Provider:
+    """Under DSH's name for it, if our plugin gave that. The address alone says whether it is DeepSeek."""
+    if name := unquote(request.headers.pop(PROVIDER_HEADER, ""))[:200]:
+        return Provider(name, behind_address.is_deepseek)
+    if behind_address == DEEPSEEK and wording.ACCOUNT_HEADER in request.headers:
+        return DEEPSEEK_ACCOUNT
+    return behind_address
 
 
 def _send_to(flow: http.HTTPFlow, upstream: Upstream, path: str) -> None:

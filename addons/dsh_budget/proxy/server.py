@@ -9,7 +9,7 @@ import sys
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from ssl import SSLError, create_default_context
 
@@ -87,11 +87,11 @@ def _check(launch: Launch) -> None:
         logging.getLogger(__name__).warning("%s", warning)
     if addresses.is_loopback(upstream.host) and upstream.port == launch.port:
         raise UserError(f"the upstream, {upstream}, is this proxy itself")
-    upstream.via  # noqa: B018 (it raises for a bad HTTPS_PROXY)
 
 
 def _modes(launch: Launch) -> list[str]:
-    modes = [f"reverse:{launch.routes.upstream.origin}@127.0.0.1:{launch.port}"]
+    # Each flow gets its own address and scheme. Given an https one here, mitmproxy would also need the UDP port.
+    modes = [f"reverse:{replace(launch.routes.upstream, scheme='http').origin}@127.0.0.1:{launch.port}"]
     if not launch.ca_folder:
         return modes
     onward = "regular"

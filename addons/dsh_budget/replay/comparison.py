@@ -1,13 +1,15 @@
 """Sum up what each set of rules does to a recorded session."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace as with_fields
+from datetime import date
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from dsh_budget.agents.dsh.logs.recording import Recorded, Recording
 from dsh_budget.config.rulebook import Rulebook
-from dsh_budget.counting.prices import Price, price_at
+from dsh_budget.counting.prices import Price, as_of, price_at
 from dsh_budget.gates.decision import TOOL_LIST
 from dsh_budget.replay.earlier import Earlier
 from dsh_budget.replay.needs import Needs
@@ -29,6 +31,7 @@ def replay_steps(
     steps: Iterable[Recorded], session: str, books: list[Rulebook], earlier: Sequence[Earlier] = (), source: str = ""
 ) -> list[Replay]:
     """G1 learns from what the `earlier` sessions had called by the time that this one began."""
+    books = [with_fields(book, rules=as_of(book.rules, date.today())) for book in books]
     others = [each for each in earlier if each.session != session]
     players = [(Player(book, model_cache=True, earlier=others), Needs()) for book in books]
     replays = [Replay(session, book.name, book.rules.currency, source) for book in books]
@@ -49,7 +52,7 @@ def _one_step(played: Played, recorded: Recorded, needs: Needs, book: Rulebook) 
     for note in row.blocks:
         if note.changed and (note.new or note.revised) and not note.fetch:
             add_into(replay.cuts, {note.gate: 1})
-    price = price_at(book.rules, row.model, row.time.timestamp(), row.currency)
+    price = price_at(book.rules, row.priced_as, row.time.timestamp(), row.currency, row.prompt_tokens)
     needs_cost = _add_needs(replay, played, recorded, needs, price or _UNPRICED)
     if not (price and row.usage and row.cost is not None):
         return replace(replay, billed_cost=None, cost_before=None, cost_after=None)

@@ -29,7 +29,9 @@ def calls_in(logs: list[Path]) -> list[Earlier]:
     for log in logs:
         with suppress(UserError):
             recording = Recording(log)
-            first_calls = recording.first_calls()
+            first_calls: dict[str, datetime] = {}
+            for answer in recording.answers():
+                first_calls = {call.name: answer.ended for call in answer.reply.calls.values()} | first_calls
             root = recording.parent or recording.session
             found.append(Earlier(recording.session, root, recording.workspace, recording.created, first_calls))
     return sorted(found, key=lambda each: each.began)

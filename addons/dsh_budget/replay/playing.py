@@ -43,7 +43,7 @@ class Player:
         put_on_record(self.store, self._earlier, recorded.time)
         self._earlier = ()
         forward = self._engine.begin(
-            Incoming(recorded.dialect, recorded.content, recorded.headers, pack, recorded.time)
+            Incoming(recorded.dialect, recorded.content, recorded.headers, pack, recorded.time, recorded.provider)
         )
         counted = isinstance(forward, Forward) and self._engine.checkpoint(forward.ticket)
         if not (isinstance(forward, Forward) and counted and counted[1].counting != "none"):

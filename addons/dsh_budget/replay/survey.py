@@ -32,7 +32,7 @@ _MAX_WORKERS = 4
 
 def evidence_from(rules: Rules, with_rows: bool, path: Path) -> Evidence:
     """The session as it was sent. `rules` give only the prices."""
-    pricing = {name: getattr(rules, name) for name in ("currency", "models", "peak", "tokenizer")}
+    pricing = {name: getattr(rules, name) for name in ("currency", "models", "providers", "peak", "tokenizer")}
     player = Player(Rulebook("log", replace(load_pack("observe").rules, **pricing)), model_cache=False)
     recording = Recording(path)
     overview = Overview(recording.session, recording.created, recording.created)

@@ -5,6 +5,7 @@ from statistics import median
 
 from dsh_budget import formatting as show
 from dsh_budget.reports.audit import FIXED_PARTS, Audit, Turn
+from dsh_budget.reports.figures import list_price_note
 from dsh_budget.reports.layout import ending, paragraph, sections, table
 from dsh_budget.reports.rows import describe_miss, parts_table
 from dsh_budget.store.row import MAX_DRIFT
@@ -43,7 +44,8 @@ def _opening(audit: Audit) -> Iterator[str]:
             yield f"Charged as our estimate: {show.money(audit.estimated_cost, audit.currency)}."
         return
     cached = show.percent(audit.cache_hit_rate)
-    yield f"Billed {usage.prompt:,} ({cached} cached) and {usage.output:,} out: {audit.cost_text()}."
+    cost = audit.cost_text() + list_price_note(audit.at_list_price)
+    yield f"Billed {usage.prompt:,} ({cached} cached) and {usage.output:,} out: {cost}."
     if abs(audit.sent_tokens - usage.prompt) > MAX_DRIFT * usage.prompt:
         yield _DRIFT
 

@@ -1,5 +1,6 @@
 """What a session, or several, came to."""
 
+from collections.abc import Collection
 from typing import Any
 
 from msgspec import Struct
@@ -39,6 +40,7 @@ class Figures(Cost, kw_only=True):
     estimated_calls: int
     saved_cost: float | None
     unpriced_calls: int
+    at_list_price: dict[str, int]  # calls, by provider
     unverified_calls: int
 
     def cost_text(self) -> str:
@@ -78,6 +80,7 @@ def figure_fields(totals: Totals, currency: str) -> dict[str, Any]:
         "estimated_calls": totals.estimated,
         "saved_cost": totals.saved_cost.get(currency, nothing),
         "unpriced_calls": totals.unpriced,
+        "at_list_price": totals.at_list_price,
         "unverified_calls": totals.unverified,
     }
 
@@ -86,12 +89,19 @@ def figures(totals: Totals, currency: str) -> Figures:
     return Figures(**figure_fields(totals, currency))
 
 
+def list_price_note(providers: Collection[str]) -> str:
+    if not providers:
+        return ""
+    return f" ({show.printable(', '.join(providers))} at list price)"
+
+
 def total_text(found: Figures) -> str:
     text = (
         f"{show.counted(found.steps, 'step')}, {show.tokens(found.sent_tokens)} prompt tokens sent "
         f"({show.percent(found.cache_hit_rate)} cached), {show.tokens(found.usage.output)} out, "
         f"cost {found.cost_text()}"
     )
+    text += list_price_note(found.at_list_price)
     if found.saved:
         worth = show.money(found.saved_cost, found.currency)
         text += f"; saved {show.tokens(found.net_saved_tokens)} tokens, worth {worth}"

@@ -6,6 +6,7 @@ from dsh_budget import formatting as show
 from dsh_budget.agents import agent_named
 from dsh_budget.gates.decision import TOOL_LIST
 from dsh_budget.phrases import SILENCE, Notice, Phrase
+from dsh_budget.reports.figures import list_price_note
 from dsh_budget.reports.layout import ending, paragraph, sections, table
 from dsh_budget.store.row import FETCH_BACK, Miss, Note, Row
 from dsh_budget.wire.reply import Usage
@@ -15,7 +16,11 @@ HEADING = _LINE.format("time", "step", "call", "sent", "saved", "cached", "out",
 
 _MARKS_WIDTH = 13  # what is left of 80 columns
 _SENT = {"exact": "{}", "estimated": "~{}", "none": "?"}
-_COUNTING = {"exact": ".", "estimated": " (images are estimated).", "none": " (the request could not be counted)."}
+_COUNTING = {
+    "exact": ".",
+    "estimated": " (an estimate: it holds images, or the model has another tokenizer).",
+    "none": " (the request could not be counted).",
+}
 
 
 def step_line(row: Row, with_session: bool = False) -> str:
@@ -99,7 +104,7 @@ def parts_table(parts: dict[str, int]) -> str:
 
 
 def billed_line(row: Row) -> str:
-    cost = show.money(row.cost, row.currency)
+    cost = show.money(row.cost, row.currency) + list_price_note([row.provider] * row.at_list_price)
     if usage := row.usage:
         uncached = usage.input + usage.cache_write
         return f"Billed: {uncached:,} uncached + {usage.cache_read:,} cached in, {usage.output:,} out; {cost}."
@@ -122,7 +127,8 @@ def step_text(row: Row, earlier: list[tuple[Row, Note]]) -> str:
 
 def _facts(row: Row) -> Iterator[str]:
     yield f"Session {row.session}, turn {row.turn}, step {row.step} (row {row.id})"
-    yield f"{row.time.astimezone():%Y-%m-%d %H:%M:%S}, {row.kind}, {row.status}, {row.model}, rules {row.rules}"
+    yield f"{row.time.astimezone():%Y-%m-%d %H:%M:%S}, {row.kind}, {row.status}, rules {row.rules}"
+    yield f"Model {row.model} on {row.provider}" + f", effort {row.effort}" * bool(row.effort)
     yield f"Counted: {row.received_tokens:,} tokens received, {row.sent_tokens:,} sent" + _COUNTING[row.counting]
     yield billed_line(row)
     if row.usage and row.verified is False:

@@ -83,6 +83,8 @@ def sessions_text(records: list[SessionRecord], limit: int | None) -> str:
         notes.append("~ is our estimate for what the provider did not report, at the uncached price.")
     if any(each.unpriced_calls for each in shown):
         notes.append("A last + means that some calls have no price.")
+    if resold := dict.fromkeys(name for each in shown for name in each.at_list_price):
+        notes.append(f"Calls through {', '.join(resold)} are shown at list price, which may not be what you pay.")
     if any(each.unverified_calls for each in shown):
         notes.append("? counted and billed prompts did not agree within 5%.")
     if len(records) > len(shown):

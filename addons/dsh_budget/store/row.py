@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from dsh_budget.config.providers import DEEPSEEK
 from dsh_budget.config.schema import Currency
 from dsh_budget.phrases import SILENCE, Phrase
 from dsh_budget.wire.prompt import PARTS, digest
@@ -75,6 +76,9 @@ class Row(Struct, kw_only=True):
     turn: int = 0
     step: int = 0
     model: str = ""
+    priced_as: str = ""
+    effort: str = ""
+    provider: str = DEEPSEEK.name
     agent: str = "dsh"
     rules: str = ""
     kind: Kind = "other"
@@ -92,6 +96,7 @@ class Row(Struct, kw_only=True):
     estimated_cost: float | None = None
     currency: Currency = "USD"
     price: PerMillion | None = None
+    at_list_price: bool = False
     saved_cost: float | None = None
     saved_cost_by_gate: dict[str, float] = {}
     verified: bool | None = None
@@ -110,6 +115,11 @@ class Row(Struct, kw_only=True):
     workspace: str = ""
     note: Phrase = SILENCE
     blocks: list[Note] = []
+
+    @property
+    def prompt_tokens(self) -> int:
+        """As charged: what was reported, and what was estimated."""
+        return sum(each.prompt for each in (self.usage, self.estimated_usage) if each)
 
     @property
     def billed(self) -> bool:

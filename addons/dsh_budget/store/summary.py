@@ -34,6 +34,7 @@ class Totals(Struct):
     estimated_tokens: int = 0
     estimated: int = 0
     unpriced: int = 0
+    at_list_price: dict[str, int] = {}  # calls, by provider
     unverified: int = 0
     fetchbacks: int = 0
     fetchback_tokens: int = 0
@@ -160,6 +161,8 @@ def _add_to_totals(totals: Totals, row: Row) -> None:
     totals.unverified += bool(row.saved) and not row.verified
     totals.unpriced += row.cost is None and row.estimated_cost is None
     add_into(totals.saved, row.saved)
+    if row.at_list_price:
+        add_into(totals.at_list_price, {row.provider: 1})
     if row.usage:
         totals.usage.add(row.usage)
     if row.estimated_usage:

@@ -50,3 +50,8 @@ class Api(ABC):
 
 def error_type(status: int) -> str:
     return {400: "invalid_request_error", 413: "request_too_large"}.get(status, "api_error")
+
+
+def openai_error(message: str, status: int) -> bytes:
+    kind = error_type(status)
+    return jsonio.encode({"error": {"message": message, "type": kind, "param": None, "code": kind}})

@@ -10,6 +10,7 @@ from dsh_budget.wire.dialect import Settings
 from dsh_budget.wire.jsonio import Fields
 from dsh_budget.wire.prompt import Options, digest
 
+_TEXTS = ("text", "input_text", "output_text")
 _EFFORTS = {"minimal": "low", "low": "low", "max": "max", "ultra": "max"}
 
 
@@ -46,21 +47,32 @@ def flatten(content: Any) -> tuple[str, int, bytes]:
     """A string or array of blocks as its text, its number of images, and a hash of all that is not text."""
     if content is None or isinstance(content, str):
         return content or "", 0, b""
-    text = "\n\n".join(item["text"] for item in content if item.get("type") == "text")
-    others = [item for item in content if item.get("type") != "text"]
+    text = "\n\n".join(item["text"] for item in content if item.get("type") in _TEXTS)
+    others = [item for item in content if item.get("type") not in _TEXTS]
     if not others:
         return text, 0, b""
-    images = sum(item.get("type") in ("image", "image_url") for item in others)
+    images = sum(item.get("type") in ("image", "image_url", "input_image") for item in others)
     return text, images, digest(jsonio.encode(others))
 
 
-def with_text(content: Raw | None, text: str) -> object:
+def with_text(content: Raw | None, text: str, kind: str = "text") -> object:
     """Text in the same form, string or blocks, as the content it replaces, with any unknown fields kept."""
     old = content and jsonio.decode(content)
     if not isinstance(old, list):
         return text
-    return [{key: value for item in old for key, value in item.items()} | {"type": "text", "text": text}]
+    return [{key: value for item in old for key, value in item.items()} | {"type": kind, "text": text}]
 
 
 def tool_line(name: str, description: str | None, schema: object) -> str:
     return jsonio.as_rendered({"name": name, "description": description or "", "parameters": schema or {}})
+
+
+def closed_schema(schema: Any) -> Any:
+    """The API fills in what a strict tool's schema leaves out before it renders it."""
+    if not isinstance(schema, dict):
+        return schema
+    closed = {key: closed_schema(value) for key, value in schema.items()}
+    if closed.get("type") == "object":
+        closed.setdefault("additionalProperties", False)
+        closed.setdefault("required", [])
+    return closed

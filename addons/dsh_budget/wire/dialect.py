@@ -43,6 +43,8 @@ class Settings:
 class Dialect(Api):
     history_field: ClassVar[str] = "messages"
     system_is_first_message: ClassVar[bool] = False
+    splits_answers: ClassVar[bool] = False  # one answer is several messages in a row
+    expands_calls: ClassVar[bool] = False
     announces_tools: ClassVar[bool] = False  # a tool can be added in the history, which keeps the prefix
 
     @abstractmethod
@@ -71,11 +73,14 @@ class Dialect(Api):
     def answer(self, text: str, reasoning: str, model: str, stream: bool) -> bytes:
         """A whole response, as if from the model."""
 
-    @abstractmethod
-    def stream_expander(self, expansion: Expansion) -> StreamExpander: ...
+    def split_history(self, history: bytes) -> list[bytes]:
+        return list(map(bytes, jsonio.decode(history, list[Raw])))
 
-    @abstractmethod
-    def expand_body(self, body: Json, expansion: Expansion) -> bool: ...
+    def stream_expander(self, expansion: Expansion) -> StreamExpander:
+        raise NotImplementedError(f"{self.name} cannot expand calls")
+
+    def expand_body(self, body: Json, expansion: Expansion) -> bool:
+        raise NotImplementedError(f"{self.name} cannot expand calls")
 
     def deferred(self, tool: Tool) -> Tool:
         """A definition that stays out of the prompt until an addition names it."""

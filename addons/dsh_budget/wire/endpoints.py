@@ -8,9 +8,11 @@ from dsh_budget.wire.api import Api
 from dsh_budget.wire.chat.requests import ChatCompletions
 from dsh_budget.wire.messages.requests import Messages
 from dsh_budget.wire.other import OtherEndpoint, WebTool
+from dsh_budget.wire.responses.requests import Responses
 
 MESSAGES = Messages()
 CHAT = ChatCompletions()
+RESPONSES = Responses()
 OTHER = OtherEndpoint()
 WEB_TOOL = WebTool()
 
@@ -18,6 +20,7 @@ _FREE_ENDINGS = ("/files", "/count_tokens", "/responses/input_tokens")
 _API_BY_ENDING: dict[str, Api] = {
     "/v1/messages": MESSAGES,
     "/chat/completions": CHAT,
+    "/responses": RESPONSES,
     "/tools/search": WEB_TOOL,
     "/tools/fetch": WEB_TOOL,
 }

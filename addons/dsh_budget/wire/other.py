@@ -9,25 +9,19 @@ from dsh_budget.wire import jsonio
 from dsh_budget.wire.chat.replies import ChatReplies
 from dsh_budget.wire.jsonio import Json
 from dsh_budget.wire.reply import Reply, reported
+from dsh_budget.wire.responses.replies import read_usage
 
-_ENDINGS = ("response.completed", "response.incomplete", "response.failed")
 _WRITTEN = frozenset({"text", "content", "delta", "arguments", "thinking", "completion"})
 _INLINE_IMAGE = re.compile(r'(?:;base64,|"data": ?")[A-Za-z0-9+/=]{1000,}')
 
 
 class OtherEndpoint(ChatReplies):
-    """Knows the usage of Responses and of the older Completions, which most other endpoints copy."""
+    """Knows the usage of Completions, Responses and Gemini, which most other endpoints copy."""
 
     name = "other"
 
     def read_event(self, reply: Reply, event: Json) -> None:
-        kind = str(event.get("type", ""))
-        if kind in _ENDINGS:
-            reply.texts.clear()  # the whole response is repeated here
-            self.read_body(reply, event["response"])
-            reply.complete = True
-        elif not kind.startswith("response.") or kind.endswith(".delta"):
-            self._read(reply, event, final=False)
+        self._read(reply, event, final=False)
 
     def read_body(self, reply: Reply, body: Json) -> None:
         if isinstance(body, dict):
@@ -37,11 +31,17 @@ class OtherEndpoint(ChatReplies):
         super().read_event(reply, body)
         if "choices" not in body:
             reply.texts += _written(body.get("output", body))
-        figures = body.get("usage")
-        cached = reported(figures, "input_tokens_details", "cached_tokens")
-        reply.report_prompt_total(reported(figures, "input_tokens"), cached)
-        reasoning = reported(figures, "output_tokens_details", "reasoning_tokens")
-        reply.report_output(reported(figures, "output_tokens"), reasoning, final)
+        read_usage(reply, body.get("usage"), final)
+        if figures := body.get("usageMetadata"):
+            reply.model = str(body.get("modelVersion", ""))
+            reply.complete |= any(each.get("finishReason") for each in body.get("candidates") or ())
+            _read_geminis_usage(reply, figures, final or reply.complete)
+
+
+def _read_geminis_usage(reply: Reply, figures: Json, final: bool) -> None:
+    reply.report_prompt_total(reported(figures, "promptTokenCount"), reported(figures, "cachedContentTokenCount"))
+    thoughts = reported(figures, "thoughtsTokenCount")
+    reply.report_output((reported(figures, "candidatesTokenCount") or 0) + (thoughts or 0), thoughts, final)
 
 
 class WebTool(OtherEndpoint):

@@ -86,6 +86,12 @@ class Options:
     json_output: bool = False
     joins_system_messages: bool = False  # on a model that takes none in the history, they join the system prompt
 
+    @property
+    def level(self) -> str:
+        if not self.thinking:
+            return "off"
+        return self.effort
+
 
 @dataclass(frozen=True, slots=True)
 class Prompt:

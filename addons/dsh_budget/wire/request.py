@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from msgspec import Raw
-
 from dsh_budget.wire import jsonio
 from dsh_budget.wire.dialect import Dialect, Settings
 from dsh_budget.wire.jsonio import MISSHAPEN, Fields, Unparsable
@@ -54,7 +52,7 @@ def read_request(
         settings = dialect.read_settings(split.fields)
         system = settings.system
         messages = history
-        if dialect.system_is_first_message and history and history[0].role == "system":
+        if dialect.system_is_first_message and history and history[0].role == "system" and not system:
             system = history[0].blocks[0].text
             messages = history[1:]
         tools = dialect.read_tools(bytes(split.fields.get("tools", b"[]")))
@@ -89,18 +87,18 @@ def _split_after(earlier: Request, content: bytes) -> _Split | None:
     if not rest.startswith(array, len(lead) - 1):  # the field is given twice, or had to be mended
         return None
     opening = _Opening(memoryview(content)[: known + len(array) - 2], earlier._opening.fields)
-    return _Split(opening.fields | fields, earlier._history, _items(array), opening)
+    return _Split(opening.fields | fields, earlier._history, earlier.dialect.split_history(array), opening)
 
 
 def _split_whole(dialect: Dialect, content: bytes, earlier: Request | None) -> _Split:
     fields = jsonio.decode(content, Fields)
     array = bytes(fields[dialect.history_field])
-    raws = _items(array)
+    raws = dialect.split_history(array)
     known = []
     if earlier:
         known = earlier._history[: shared_length([message.raw for message in earlier._history], raws)]
     opening = None
-    if raws:
+    if raws and array.endswith(b"]"):
         opening = _opening_of(content, array, dialect.history_field)
     return _Split(fields, known, raws[len(known) :], opening)
 
@@ -118,10 +116,6 @@ def _opening_of(content: bytes, array: bytes, name: str) -> _Opening | None:
     return _Opening(memoryview(content)[: start + len(array) - 1], before)
 
 
-def _items(array: bytes) -> list[bytes]:
-    return list(map(bytes, jsonio.decode(array, list[Raw])))
-
-
 def _extended(
     known: list[Message], raws: list[bytes], dialect: Dialect, label: Callable[[Message], None]
 ) -> list[Message]:
@@ -130,7 +124,8 @@ def _extended(
     answers = Prompt(messages=known).answers
     for raw in raws:
         message = dialect.read_message(raw)
-        answers += message.role == "assistant"
+        follows_answer = bool(messages) and messages[-1].role == "assistant"
+        answers += message.role == "assistant" and not (dialect.splits_answers and follows_answer)
         message.answers = answers
         for block in message.blocks:
             _link(block, last, message.role.encode())

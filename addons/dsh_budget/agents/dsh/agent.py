@@ -7,10 +7,11 @@ from contextlib import suppress
 from dsh_budget.agents.actions import ASKING, Action, Listing, Role
 from dsh_budget.agents.agent import Agent, Hints
 from dsh_budget.agents.dsh import session_log, tools, wording
+from dsh_budget.markers import SESSION_HEADER
 from dsh_budget.phrases import SILENCE, Notice, Phrase
 from dsh_budget.wire import jsonio
 from dsh_budget.wire.jsonio import MISSHAPEN, Fields, Json
-from dsh_budget.wire.prompt import Block, Mark, Message, Part, Prompt
+from dsh_budget.wire.prompt import Block, Mark, Message, Part, Prompt, arguments
 
 _DEFAULT_MAX_TOKENS = 256_000
 _COMPACTION_RESERVE = 65_536
@@ -30,11 +31,19 @@ class Dsh(Agent):
     def is_named_in(self, headers: Mapping[str, str]) -> bool:
         return super().is_named_in(headers) or headers.get("user-agent", "").startswith(wording.USER_AGENT)
 
+    def session_id(self, headers: Mapping[str, str]) -> str:
+        """DSH names the session only to DeepSeek. For other providers our plugin does."""
+        return super().session_id(headers) or super().session_id({self.session_header: headers.get(SESSION_HEADER, "")})
+
     def wrote(self, content: bytes) -> bool:
         return any(signature in content for signature in wording.SIGNATURES)
 
     def hints(self, headers: Mapping[str, str], fields: Fields) -> Hints:
         hints = Hints(compacting=headers.get(wording.COMPACTION_HEADER) == "1")
+        version = wording.VERSION.search(headers.get("user-agent", ""))
+        if version and tuple(map(int, version.groups())) > wording.NEWEST_TESTED:
+            tested = ".".join(map(str, wording.NEWEST_TESTED))
+            hints.notice = Notice.UNTESTED_VERSION(version=".".join(version.groups()), tested=tested)
         with suppress(*MISSHAPEN):  # the log is optional: the prompt itself says nearly as much
             session_log.read_into(hints, fields[wording.SESSION_LOG_FIELD])
         return hints
@@ -56,6 +65,13 @@ class Dsh(Agent):
 
     def search_query(self, prompt: Prompt) -> str:
         return super().search_query(prompt).removeprefix(wording.SEARCH_REQUEST)
+
+    def call_reviewed_in(self, prompt: Prompt) -> tuple[str, Json] | None:
+        text = "".join(block.text for block in prompt.newest_blocks)
+        if prompt.tools or not text.startswith(wording.REVIEW_REQUEST) or wording.REVIEWED_CALL not in text:
+            return None
+        action = arguments(text.rpartition(wording.REVIEWED_CALL)[2]) or {}
+        return str(action.get("name")), action.get("arguments", {})
 
     def context_room(self, window: int, max_tokens: int) -> int:
         room = int(window * _COMPACTION_SHARE)

@@ -8,12 +8,18 @@ from dsh_budget.wire.prompt import Mark, Part
 USER_AGENT = "deepseek-harness/"
 SESSION_HEADER = "x-deepseek-harness-session-id"
 COMPACTION_HEADER = "x-deepseek-harness-compact"
+ACCOUNT_HEADER = "x-dsh-auth-token"
+DEEPSEEK_PROVIDERS = ("deepseek-official", "deepseek-account", "deepseek")
+NEWEST_TESTED = (0, 2, 1)
+VERSION = re.compile(re.escape(USER_AGENT) + r"(\d{1,9})\.(\d{1,9})\.(\d{1,9})")
 SESSION_LOG_FIELD = "dsh_session_log"
 
 RUNTIME_CONTEXT = "Current runtime context."
 TITLE_REQUEST = "Generate the session title"
 COMPACTION_REQUEST = "You are now acting as a compaction engine"
 SEARCH_REQUEST = "Perform a web search for the query: "
+REVIEW_REQUEST = "ENVIRONMENT\n\n"
+REVIEWED_CALL = "\n\nPENDING_ACTION\n\n"
 CHECKPOINT_START = "<compacted-summary>"
 CHECKPOINT_END = "</compacted-summary>"
 REMINDER = "<system-reminder>\n"

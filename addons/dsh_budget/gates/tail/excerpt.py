@@ -56,10 +56,10 @@ def excerpt(text: str, files: tuple[str, ...], rules: Tail, agent: Agent) -> str
     if tail.granted < min(status, tail_count) or (head.wanted and not head.granted):
         return None
     room -= tail.grow(room / 6) + head.grow(room / 6)
-    signals = [each for each in signals_in(lines) if head.granted <= each.index < count - tail.granted]
+    signals = signals_in(lines)
     telling = summary_in(lines, agent) + explaining(lines, signals)
     telling = [index for index in dict.fromkeys(telling) if head.granted <= index < count - tail.granted]
-    columns = {each.index: each.column for each in signals}
+    columns = {each.index: each.column for each in signals if head.granted <= each.index < count - tail.granted}
     wanted = list(dict.fromkeys([*telling, *columns]))[:_MAX_QUOTES]
     quotes = _Claim([f"{index + 1}: {_clip(lines[index], columns.get(index, 0))}" for index in wanted])
     shape = _Claim(shape_of(text, agent))

@@ -3,7 +3,7 @@
 from typing import Any
 
 from dsh_budget.wire import jsonio, sse
-from dsh_budget.wire.api import Api, error_type
+from dsh_budget.wire.api import Api, openai_error
 from dsh_budget.wire.jsonio import Json
 from dsh_budget.wire.reply import Reply, ToolCall, reported
 
@@ -30,8 +30,7 @@ class ChatReplies(Api):
         _read_usage(reply, body.get("usage"), final=True)
 
     def error(self, message: str, status: int) -> bytes:
-        kind = error_type(status)
-        return jsonio.encode({"error": {"message": message, "type": kind, "param": None, "code": kind}})
+        return openai_error(message, status)
 
     def answer(self, text: str, reasoning: str, model: str, stream: bool) -> bytes:
         message = {"role": "assistant", "content": text}

@@ -7,7 +7,15 @@ from msgspec import Raw
 from dsh_budget.wire import jsonio
 from dsh_budget.wire.chat.expanding import ChatExpander, expand_calls
 from dsh_budget.wire.chat.replies import ChatReplies
-from dsh_budget.wire.content import common_settings, flatten, tool_line, value_of, with_text, write_common_settings
+from dsh_budget.wire.content import (
+    closed_schema,
+    common_settings,
+    flatten,
+    tool_line,
+    value_of,
+    with_text,
+    write_common_settings,
+)
 from dsh_budget.wire.dialect import Dialect, Expansion, Settings, StreamExpander
 from dsh_budget.wire.jsonio import Fields, Json
 from dsh_budget.wire.prompt import Block, Message, Options, Part, Speaker, Tool
@@ -15,6 +23,7 @@ from dsh_budget.wire.prompt import Block, Message, Options, Part, Speaker, Tool
 
 class ChatCompletions(ChatReplies, Dialect):
     system_is_first_message = True
+    expands_calls = True
 
     def read_settings(self, fields: Fields) -> Settings:
         choice: Any = value_of(fields, "tool_choice") or "auto"
@@ -49,7 +58,7 @@ class ChatCompletions(ChatReplies, Dialect):
             return Tool(str(wire.get("type")), "", raw, server=True)
         schema = function.get("parameters")
         if function.get("strict"):
-            schema = _closed(schema)
+            schema = closed_schema(schema)
         name = str(function["name"])
         return Tool(name, tool_line(name, function.get("description"), schema), raw)
 
@@ -120,14 +129,3 @@ def _write_answer(blocks: list[Block]) -> Json:
 
 def _joined(blocks: list[Block], kind: str) -> str:
     return "".join(block.text for block in blocks if block.kind == kind)
-
-
-def _closed(schema: Any) -> Any:
-    """The API fills in what a strict tool's schema leaves out before it renders it."""
-    if not isinstance(schema, dict):
-        return schema
-    closed = {key: _closed(value) for key, value in schema.items()}
-    if closed.get("type") == "object":
-        closed.setdefault("additionalProperties", False)
-        closed.setdefault("required", [])
-    return closed

@@ -21,6 +21,7 @@ _TOOL_CHOICES: dict[str, Literal["none", "required"]] = {"none": "none", "tool":
 
 class Messages(MessagesReplies, Dialect):
     announces_tools = True
+    expands_calls = True
 
     def read_settings(self, fields: Fields) -> Settings:
         choice = value_of(fields, "tool_choice") or {}

@@ -5,6 +5,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import IO, Any
@@ -53,6 +54,17 @@ def find_logs(paths: list[Path]) -> list[Path]:
                 seen.add(file.resolve())
                 copies[_identity(file, named=file == path)].append(file)
     return list(map(_most_complete, copies.values()))
+
+
+def logs_changed_since(moment: float) -> list[Path]:
+    """In DSH's home, newest first. Of a session's copies, only the one that DSH still writes to."""
+    changed = []
+    for file in (dsh_home() / "sessions").glob("*/*/*"):
+        with suppress(OSError):
+            if _NAME.fullmatch(file.name) and (modified := file.stat().st_mtime) >= moment:
+                changed.append((modified, file))
+    newest = {file.parent: file for _, file in sorted(changed)}
+    return [file for _, file in sorted(changed, reverse=True) if newest[file.parent] == file]
 
 
 def _logs_in(path: Path) -> list[Path]:

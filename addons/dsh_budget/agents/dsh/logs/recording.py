@@ -9,6 +9,7 @@ from pathlib import Path
 from dsh_budget.agents.dsh import session_log, wording
 from dsh_budget.agents.dsh.logs.files import Event, read_events
 from dsh_budget.agents.dsh.logs.history import History
+from dsh_budget.config.providers import DEEPSEEK, Provider
 from dsh_budget.errors import UserError
 from dsh_budget.markers import LOCAL_ANSWER
 from dsh_budget.wire import jsonio
@@ -36,10 +37,19 @@ class Recorded:
     time: datetime
     reply: Reply
     unbilled: bool  # a fork's copy of its parent's step, or a command that the proxy answered
+    provider: Provider = DEEPSEEK
 
     @property
     def content(self) -> bytes:
         return self.dialect.write_request(self.settings, self.tools, self.messages, self.extras)
+
+
+@dataclass(frozen=True)
+class Answer:
+    began: datetime
+    ended: datetime
+    provider: Provider
+    reply: Reply
 
 
 class Recording:
@@ -73,16 +83,17 @@ class Recording:
                 problem = f"event {event.seq} ({event.type[:40]}) is not as DSH writes it: {type(error).__name__}"
                 raise UserError(problem) from None
 
-    def first_calls(self) -> dict[str, datetime]:
-        """When each tool was first called. Quicker than iterating, and like that it can be done only once."""
-        found: dict[str, datetime] = {}
+    def answers(self) -> Iterator[Answer]:
+        """Much quicker than rebuilding the requests. Like iterating, it can be done only once."""
         for event in self._events:
-            if event.type != "assistant/message" or event.seq < self._seed_length:
-                continue
             with suppress(*MISSHAPEN):
-                for call in _reply(None, jsonio.decode(event.data)["message"]["content"]).calls.values():
-                    found.setdefault(call.name, _moment(event.time))
-        return found
+                if event.type in ("step/start", "request/header"):
+                    self._take(event)
+                elif event.type == "assistant/message" and event.seq >= self._seed_length:
+                    data = jsonio.decode(event.data)
+                    reply = _reply(data.get("usage"), data["message"]["content"])
+                    provider = _provider(self._request.get("config", {}))
+                    yield Answer(_moment(self._step_began or event.time), _moment(event.time), provider, reply)
 
     def _take(self, event: Event) -> Recorded | None:
         if event.type == "step/start":
@@ -161,8 +172,14 @@ class Recording:
             extras=session_log.write(self._origin, data, self._context),
             time=datetime.fromtimestamp((began or event.time or self._header.created_at) / 1000, UTC),
             reply=reply,
+            provider=_provider(config),
             unbilled=event.seq < self._seed_length or any(text.startswith(LOCAL_ANSWER) for text in reply.texts),
         )
+
+
+def _provider(config: Json) -> Provider:
+    name = str(config.get("provider") or DEEPSEEK.name)[:200]
+    return Provider(name, is_deepseek=name in wording.DEEPSEEK_PROVIDERS)
 
 
 def _moment(milliseconds: float) -> datetime:

@@ -10,12 +10,16 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from dsh_budget.agents.dsh.home import dsh_home
-from dsh_budget.agents.dsh.settings import patch_file
+from dsh_budget.agents.dsh.settings import patch_file, plugin
+from dsh_budget.agents.dsh.settings.bundles import bundle_patches
 from dsh_budget.config.addresses import OFFICIAL, is_loopback
+from dsh_budget.config.providers import DEEPSEEK
 from dsh_budget.errors import UserError
 
 PATCH_NAME = "cordis.patch.yml"
 BACKUP_SUFFIX = ".before-dsh-budget"
+DEFAULT_MODEL_ROW = "agent-default-model"
+PROVIDERS_ROW = "llm-pi-ai"
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,10 @@ class Setting:
         return ""
 
     @property
+    def saved_url(self) -> str:
+        return self.url * self.saved
+
+    @property
     def shown(self) -> str:
         """Without any password or query."""
         scheme, separator, rest = self.url.partition("?")[0].partition("://")
@@ -61,14 +69,37 @@ def backup_of(patch: Path) -> Path:
 
 
 def profiles() -> list[str]:
-    return sorted(path.parent.name for path in dsh_home().glob(f"profiles/*/{PATCH_NAME}"))
+    files = (path for name in (PATCH_NAME, "package.json") for path in dsh_home().glob(f"profiles/*/{name}"))
+    return sorted({path.parent.name for path in files} - {"node_modules"})
+
+
+def config_below(row: str, profile: str | None, layer: Path) -> Any:
+    """The row's config for this profile, from the layers under that one; None if they leave DSH's own."""
+    paths = _layers(profile, ())
+    return next((config for _, config in _configs(row, paths[paths.index(layer) + 1 :], False)), None)
+
+
+def default_provider(profile: str | None) -> str:
+    configs = _configs(DEFAULT_MODEL_ROW, _layers(profile, ()), False)
+    return next((str(config.get("provider") or DEEPSEEK.name) for _, config in configs), DEEPSEEK.name)
+
+
+def other_providers(profile: str | None) -> list[str]:
+    configs = (config.get("providers") for _, config in _configs(PROVIDERS_ROW, _layers(profile, ()), False))
+    return next((list(map(str, each)) for each in configs if isinstance(each, dict)), [])
+
+
+def plugins_proxy(profile: str | None) -> str:
+    """Where the plugin that `connect` added sends this profile's calls; empty if it has none."""
+    found = (plugin.proxy_in(patch_file.rows_in(patch_path(each))) for each in (None, profile))
+    return next(filter(None, found), "")
 
 
 def effective(
     endpoint: Endpoint, profile: str | None, patches: tuple[Path, ...] = (), unconnected: bool = False
 ) -> Setting:
     """`unconnected` gives the setting as it was before `connect`."""
-    for path, config in _configs(endpoint, profile, patches, unconnected):
+    for path, config in _configs(endpoint.row, _layers(profile, patches), unconnected):
         # A layer's `config` replaces those below it, with or without a base URL of its own.
         if config.get("baseURL"):
             return Setting(endpoint, str(config["baseURL"]), str(path), True)
@@ -106,7 +137,8 @@ def _displaced(endpoint: Endpoint) -> str | None:
         connected = [*profiles(), None]
     for profile in connected:
         setting = effective(endpoint, profile, unconnected=True)
-        if setting.saved:
+        is_replaced = setting.url != effective(endpoint, profile).url
+        if setting.saved and is_replaced:
             return setting.url
     variable = Setting(endpoint, os.environ.get(endpoint.variable, ""), "", False)
     if is_loopback(variable.host):  # in the shell that starts `serve`, that is meant to be ours
@@ -121,19 +153,23 @@ def is_signed_in() -> bool:
     return False
 
 
-def _configs(
-    endpoint: Endpoint, profile: str | None, patches: tuple[Path, ...], unconnected: bool
-) -> Iterator[tuple[Path, dict[str, Any]]]:
-    """Highest layer first. Only older DSH leaves a settings.yaml in place, and there it beats the home patch."""
-    paths = [*reversed(patches), dsh_home() / "settings.yaml", patch_path(None), patch_path(profile)]
-    for path in dict.fromkeys(paths):
+def _layers(profile: str | None, patches: tuple[Path, ...]) -> list[Path]:
+    """Highest first. Only older DSH leaves a settings.yaml in place, and there it beats the home patch."""
+    own = [*reversed(patches), dsh_home() / "settings.yaml", patch_path(None), patch_path(profile)]
+    if profile:
+        own += reversed(bundle_patches(patch_path(profile).parent))
+    return list(dict.fromkeys(own))
+
+
+def _configs(name: str, paths: list[Path], unconnected: bool) -> Iterator[tuple[Path, dict[str, Any]]]:
+    for path in paths:
         source = path
         if unconnected and backup_of(path).exists():
             source = backup_of(path)
         document = patch_file.parse(source, patch_file.read(source))
         if isinstance(document, dict):
-            document = [{"id": endpoint.row, "config": document.get(endpoint.row)}]
+            document = [{"id": name, "config": document.get(name)}]
         if isinstance(document, list):
-            row = patch_file.row_named(document, endpoint.row)
+            row = patch_file.row_named(patch_file.with_inserted(document), name)
             if isinstance(row.get("config"), dict):
                 yield path, row["config"]

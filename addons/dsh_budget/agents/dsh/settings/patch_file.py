@@ -49,6 +49,16 @@ def rows_in(path: Path) -> Any:
     return parse_rows(path, read(path))
 
 
+def with_inserted(rows: list[Any]) -> list[Any]:
+    """The entries, each followed by the rows that it inserts."""
+    found = []
+    for row in rows:
+        found.append(row)
+        if isinstance(row, dict) and isinstance(row.get("insert"), list):
+            found += row["insert"]
+    return found
+
+
 def row_named(rows: Any, name: str) -> Any:
     """The entry that decides this row's config; empty if there is none."""
     named = [row for row in rows if isinstance(row, dict) and row.get("id") == name]

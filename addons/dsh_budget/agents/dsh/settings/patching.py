@@ -1,6 +1,7 @@
 """`connect` and `disconnect`: edit DSH's user patch, keeping everything else in it."""
 
 import time
+from contextlib import suppress
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from dsh_budget.agents.dsh.settings.patch_file import (
     write,
 )
 from dsh_budget.config.addresses import SEARCH_PREFIX, is_loopback, port_option
+from dsh_budget.config.providers import flat_rate_advice
 from dsh_budget.errors import UserError
 from dsh_budget.paths import DEFAULT_PORT, write_private
 
@@ -38,7 +40,7 @@ def connect(url: str, profile: str | None, dry_run: bool) -> str:
         lines = [f"{path} already points DSH at {url}."]
     if dry_run:
         return lines[0]
-    write_private(_plugin_beside(path), plugin.SOURCE.read_bytes())
+    write_private(plugin_beside(path), plugin.SOURCE.read_bytes())
     if after != before:
         if not connected:
             write_private(layers.backup_of(path), before.encode())
@@ -50,7 +52,7 @@ def connect(url: str, profile: str | None, dry_run: bool) -> str:
         f"DSH now needs `dsh-budget serve{port_option(url)}` running; without it, every call fails. "
         "To undo: dsh-budget disconnect"
     )
-    return "\n".join(lines + _caveats(url, profile))
+    return "\n".join(lines + _caveats(profile))
 
 
 def disconnect(profile: str | None, dry_run: bool) -> str:
@@ -61,7 +63,7 @@ def disconnect(profile: str | None, dry_run: bool) -> str:
 def shadowed_keys(endpoint: Endpoint) -> list[str]:
     """Keys that a profile sets and that the home patch overrides, as it does once a copied key has been edited."""
     home = config_of(row_named(rows_in(layers.patch_path(None)), endpoint.row))
-    below = (each for config in _profile_configs(endpoint) for each in _without_url(config).items())
+    below = (each for config in _configs_below(endpoint, None) for each in _without_url(config).items())
     return sorted({str(key) for key, value in below if home and content_of(value) != content_of(home.get(key))})
 
 
@@ -101,14 +103,14 @@ def _disconnect(path: Path, dry_run: bool) -> str:
         path.unlink()
     backup.unlink(missing_ok=True)
     _as_connected(path).unlink(missing_ok=True)
-    _plugin_beside(path).unlink(missing_ok=True)
+    plugin_beside(path).unlink(missing_ok=True)
     return "\n".join([*lines, "DSH no longer needs the proxy."])
 
 
 def _take_out(rows: Any, endpoint: Endpoint, was: Any, written: Any) -> None:
     """Remove from one row what `connect` put there."""
     row = row_named(rows, endpoint.row)
-    if not _points_at_loopback(row, endpoint):
+    if not _points_at_loopback(row, endpoint) or config_of(was).get("baseURL") == row["config"]["baseURL"]:
         return
     if "baseURL" in config_of(was):
         row["config"]["baseURL"] = was["config"]["baseURL"]
@@ -126,7 +128,7 @@ def _as_connected(path: Path) -> Path:
     return path.with_name(path.name + ".as-connected")
 
 
-def _plugin_beside(path: Path) -> Path:
+def plugin_beside(path: Path) -> Path:
     """A copy, so that DSH still starts if we are uninstalled without `disconnect`."""
     return path.with_name(plugin.SOURCE.name)
 
@@ -134,11 +136,7 @@ def _plugin_beside(path: Path) -> Path:
 def _connected(path: Path, text: str, url: str, profile: str | None, connected: bool) -> str:
     rows = parse_rows(path, text)
     unchanged = content_of(rows)
-    addresses = {CHAT: url, SEARCH: f"{url}/v1"}
-    searches = (layers.effective(SEARCH, each, unconnected=connected) for each in _profiles_meant(profile))
-    if any(each.saved for each in searches) and (not connected or layers.backup_of(path).exists()):
-        addresses[SEARCH] = f"{url}/{SEARCH_PREFIX}/v1"
-    for endpoint, address in addresses.items():
+    for endpoint, address in _addresses(path, url, connected).items():
         row = row_named(rows, endpoint.row)
         if not row:
             row = {"id": endpoint.row}
@@ -152,18 +150,38 @@ def _connected(path: Path, text: str, url: str, profile: str | None, connected: 
         if not has_prefix:
             row["config"] = row["config"].copy()  # it may be an alias of another row's
             row["config"]["baseURL"] = address
-    if not any(map(plugin.is_ours, rows)):
-        rows.append(plugin.entry_for(_plugin_beside(path)))
+    if plugin.proxy_in(rows) != url:
+        for entry in list(filter(plugin.is_ours, rows)):
+            rows.remove(entry)
+        rows.append(plugin.entry_for(plugin_beside(path), url, load_tools=True))
     if content_of(rows) == unchanged:
         return text
     return dump(rows, text)
 
 
+def _addresses(path: Path, url: str, connected: bool) -> dict[Endpoint, str]:
+    """The base URLs to replace. Our plugin catches the calls of a row that is left as it is."""
+    was_connected = connected and layers.backup_of(path).exists()
+    if connected and not was_connected:  # by hand, so what was there before is not known
+        return {CHAT: url, SEARCH: f"{url}/v1"}
+    everyone: list[str | None] = [*layers.profiles()] or [None]
+    chats = {layers.effective(CHAT, each, unconnected=True).saved_url for each in everyone}
+    searches = {layers.effective(SEARCH, each, unconnected=True).saved_url for each in everyone}
+    addresses = {}
+    # `serve` has one upstream, so with two gateways one of them would get the other's key.
+    if len(chats) == 1:
+        addresses[CHAT] = url
+    # An account's token goes only to DeepSeek's own address.
+    if len(searches) == 1 and not layers.is_signed_in():
+        addresses[SEARCH] = f"{url}/v1"
+        if any(chats | searches):
+            addresses[SEARCH] = f"{url}/{SEARCH_PREFIX}/v1"
+    return addresses
+
+
 def _inherited(endpoint: Endpoint, profile: str | None) -> Any:
     """The keys that our `config` would otherwise wipe out, because it replaces those of the layers below."""
-    below = []
-    if not profile:
-        below = _profile_configs(endpoint)
+    below = _configs_below(endpoint, profile)
     if len({content_of(_without_url(config)) for config in below}) > 1:
         raise UserError(
             f"DSH's profiles configure {endpoint.row} differently, and one home patch would override them all. "
@@ -172,35 +190,34 @@ def _inherited(endpoint: Endpoint, profile: str | None) -> Any:
     return deepcopy(next(iter(below), _SHIPPED_CONFIG[endpoint]))
 
 
-def _profile_configs(endpoint: Endpoint) -> list[Any]:
-    rows = (row_named(rows_in(layers.patch_path(each)), endpoint.row) for each in layers.profiles())
-    return list(filter(None, map(config_of, rows)))
+def _configs_below(endpoint: Endpoint, profile: str | None) -> list[Any]:
+    """For each profile that this patch applies to."""
+    meant = layers.profiles()
+    if profile:
+        meant = [profile]
+    return list(filter(None, (layers.config_below(endpoint.row, each, layers.patch_path(profile)) for each in meant)))
 
 
-def _caveats(url: str, profile: str | None) -> list[str]:
-    found = [layers.effective(endpoint, profile) for endpoint in (CHAT, SEARCH)]
-    lines = [
-        f"Warning: {each.layer} outranks this file and sends {each.endpoint.name} to {each.shown}."
-        for each in found
-        if not each.url.startswith(url)
-    ]
+def _caveats(profile: str | None) -> list[str]:
+    lines = []
     earlier = layers.displaced_urls()[0]
     if earlier and not earlier.startswith("http"):
         lines.append("DSH computed its base URL before, so `serve` needs that address as --upstream.")
     elif earlier:
         shown = Setting(CHAT, earlier, "", True).shown
         lines.append(f"DSH used {shown} before; `serve` sends calls on to it unless you give --upstream.")
-    if layers.is_signed_in():
-        lines.append(
-            "Warning: calls made with DSH's account sign-in still bypass the proxy; only `dsh-budget "
-            "run --intercept` sees those."
-        )
+    with suppress(UserError):
+        others = {name for each in _profiles_meant(profile) for name in layers.other_providers(each)}
+        if others:
+            lines.append(f"Calls to {', '.join(sorted(others))} are metered too. {flat_rate_advice(min(others))}")
     return lines
 
 
 def _is_connected(path: Path, text: str) -> bool:
     rows = parse_rows(path, text)
     backup = layers.backup_of(path)
+    if plugin.proxy_in(rows):
+        return True
     for endpoint in (CHAT, SEARCH):
         row = row_named(rows, endpoint.row)
         if not _points_at_loopback(row, endpoint):

@@ -1,23 +1,38 @@
 """Our one DSH plugin, and how a patch or a command line gets it."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-SOURCE = Path(__file__).parents[1] / "dsh-budget-load-tools.mjs"
+from dsh_budget.agents.dsh.settings.patch_file import config_of
+
+SOURCE = Path(__file__).parents[1] / "dsh-budget.mjs"
 
 _DSH = re.compile(r"(?:.*[/\\])?dsh(?:@[\w.-]+|\.cmd|\.exe|\.bat)?", re.IGNORECASE)
 _LAUNCHERS = ("env", "npx", "pnpx", "pnpm", "bunx", "yarn", "npm", "uv", "uvx", "nice", "nohup", "time", "timeout")
 
 
-def entry_for(file: Path) -> dict[str, Any]:
+def entry_for(file: Path, proxy: str, load_tools: bool, skip: Iterable[str] = ()) -> dict[str, Any]:
     """It has no id, since DSH refuses two rows with one, and several layers may hold it."""
-    return {"insert": [{"name": file.absolute().as_uri()}]}
+    config: dict[str, object] = {"proxy": proxy, "loadTools": load_tools}
+    if skip:
+        config["skip"] = sorted(skip)
+    return {"insert": [{"name": file.absolute().as_uri(), "config": config}]}
 
 
 def is_ours(entry: Any) -> bool:
     inserted = isinstance(entry, dict) and entry.get("insert")
     return isinstance(inserted, list) and len(inserted) == 1 and SOURCE.name in str(inserted[0])
+
+
+def proxy_in(rows: Any) -> str:
+    """The address that our plugin in this patch sends calls to; empty if it is not there."""
+    return next((str(config_of(entry["insert"][0]).get("proxy", "")) for entry in filter(is_ours, rows)), "")
+
+
+def can_be_given_to(command: list[str]) -> bool:
+    return with_patch(command, SOURCE) is not None
 
 
 def with_patch(command: list[str], patch: Path) -> list[str] | None:
