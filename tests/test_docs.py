@@ -58,7 +58,7 @@ def test_the_table_of_keys_is_complete_and_its_defaults_are_true():
     for key, value in msgspec.to_builtins(load_pack("observe").rules).items():
         actual |= (
             {f"{key}.{inner}": each for inner, each in value.items()}
-            if isinstance(value, dict) and key != "models"
+            if isinstance(value, dict) and key not in ("models", "providers")
             else {key: value}
         )
     assert documented.keys() == actual.keys()

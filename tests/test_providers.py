@@ -163,7 +163,7 @@ def test_a_busy_udp_port_does_not_stop_serve(serve, standin):
 
 def test_deepseeks_own_address_is_caught_and_the_plugin_changes_no_request(standin, dsh_home, workspace, monkeypatch):
     monkeypatch.setenv("HTTPS_PROXY", standin.url)  # whatever escapes stays on loopback, and fails
-    web = {"id": "web", "config": {"searchProvider": "deepseek-api", "fetchProvider": "http"}}
+    web = {"id": "web", "config": {"searchProvider": "deepseek-search-api", "fetchProvider": "http"}}
     write_rules(dsh_home / "cordis.patch.yml", [web, UNTITLED])
     subprocess.run(HEADLESS, cwd=workspace, capture_output=True, check=True)
     standin.script.append(call("web_search", queries=["x"]))

@@ -37,7 +37,7 @@ def listing_of(model: str, day: date) -> Listing | None:
                 genai_prices.Usage(),
                 name,
                 provider_id=vendor,
-                genai_request_timestamp=datetime.combine(day, time(), UTC),
+                genai_request_timestamp=moment,
             )
         except LookupError:
             continue
