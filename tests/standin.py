@@ -203,7 +203,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         raw = self.rfile.read(int(self.headers.get("content-length", 0)))
         endings = {"/messages": "messages", "/chat/completions": "chat"}
-        dialect = next((name for ending, name in endings.items() if self.path.endswith(ending)), "")
+        dialect = next((name for ending, name in endings.items() if self.path.partition("?")[0].endswith(ending)), "")
         seen = Seen(self.path, {key.lower(): value for key, value in self.headers.items()}, raw, dialect)
         say, pieces = self.standin.answer(seen)
         if say.hang_up_after == -1:

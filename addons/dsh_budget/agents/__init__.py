@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 
 from dsh_budget.agents.agent import Agent
+from dsh_budget.agents.claude_code import ClaudeCode
 from dsh_budget.agents.dsh.agent import Dsh
+from dsh_budget.agents.opencode import Opencode
 
 DSH = Dsh()
 GENERIC = Agent()
-AGENTS: tuple[Agent, ...] = (DSH, GENERIC)
+AGENTS: tuple[Agent, ...] = (DSH, ClaudeCode(), Opencode(), GENERIC)
 
 
 def agent_named(name: str) -> Agent:

@@ -11,6 +11,7 @@ from dsh_budget.wire.jsonio import Fields, Json
 from dsh_budget.wire.prompt import Block, Message, Prompt
 
 Author = Literal["person", "goal", "client"]
+SideCall = Literal["title", "compaction"]
 
 
 @dataclass(slots=True)
@@ -26,6 +27,11 @@ class Hints:
     window: int = 0
     authors: dict[str, Author] = field(default_factory=dict)  # by text
     typed: frozenset[str] = frozenset()  # the texts of the last message that the person sent
+
+
+def header_id(headers: Mapping[str, str], name: str) -> str:
+    """An id that a header gives, in a form that can be stored."""
+    return headers.get(name, "")[:200].encode(errors="replace").decode()
 
 
 class Agent:
@@ -52,10 +58,14 @@ class Agent:
     def session_id(self, headers: Mapping[str, str]) -> str:
         if not self.session_header:
             return ""
-        return headers.get(self.session_header, "")[:200].encode(errors="replace").decode()
+        return header_id(headers, self.session_header)
 
     def hints(self, headers: Mapping[str, str], fields: Fields) -> Hints:
         return Hints()
+
+    def side_call(self, prompt: Prompt) -> SideCall | None:
+        """What a call is for, where the marks of its blocks are not enough to tell."""
+        return None
 
     def parent_named_in(self, prompt: Prompt) -> str | None:
         return None
@@ -117,6 +127,10 @@ class Agent:
 
     def path_read(self, text: str) -> str:
         return ""
+
+    def file_shown(self, action: Action, text: str) -> str:
+        """The file that this call of the read tool showed, if it showed one."""
+        return self.path_read(text)
 
     def listing(self, text: str) -> Listing | None:
         return None

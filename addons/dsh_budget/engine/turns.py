@@ -15,6 +15,8 @@ from dsh_budget.wire.prompt import Block, Mark, Message, Prompt, digest
 
 
 def kind_of(prompt: Prompt, hints: Hints, agent: Agent, session_has_tools: bool) -> Kind:
+    if side_call := agent.side_call(prompt):
+        return side_call
     marks = [block.mark for block in prompt.newest_blocks if block.kind == "text"]
     if hints.compacting or marks[-1:] == [Mark.COMPACTION_REQUEST]:
         return "compaction"

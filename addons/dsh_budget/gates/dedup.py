@@ -34,5 +34,6 @@ class Dedup(Gate):
 
 def is_covered(entry: Entry, context: Context) -> bool:
     """A file printed through the shell counts as a call of the read tool."""
-    tools = context.settings.dedup.tools
-    return entry.tool in tools or (entry.role is Role.SHELL and entry.is_read and context.agent.read_tool in tools)
+    tools = {tool.lower() for tool in context.settings.dedup.tools}  # one client's `read` is another's `Read`
+    is_printed = entry.role is Role.SHELL and entry.is_read
+    return entry.tool.lower() in tools or (is_printed and context.agent.read_tool.lower() in tools)

@@ -175,8 +175,10 @@ def _shortened(text: _Text, runs: list[_Run], view: View) -> str:
         lines.append(_pointer(text, run, view))
         position = run.start + run.length
     lines += text.shown[position:]
-    if text.listing:
-        lines = [text.listing.header, *lines, text.listing.footer]
+    if text.listing and text.listing.header:
+        lines.insert(0, text.listing.header)
+    if text.listing and text.listing.footer:
+        lines.append(text.listing.footer)
     return "\n".join(lines)
 
 

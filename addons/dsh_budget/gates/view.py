@@ -60,7 +60,7 @@ class Entry:
         """The file that the client's read tool showed."""
         if self.role is not Role.READ:
             return ""
-        return self.agent.path_read(self.block.text)
+        return self.agent.file_shown(self.action, self.block.text)
 
     @cached_property
     def files(self) -> frozenset[str]:

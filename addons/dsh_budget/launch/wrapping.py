@@ -16,7 +16,7 @@ from dsh_budget.config.addresses import OFFICIAL, OFFICIAL_HOST, PAGE, Upstream,
 from dsh_budget.config.loading import load_rules
 from dsh_budget.config.rulebook import PACKS
 from dsh_budget.errors import StoreError, UserError
-from dsh_budget.launch import child
+from dsh_budget.launch import child, other_agents
 from dsh_budget.launch.environment import is_interceptable, pointing_at
 from dsh_budget.launch.presence import announced, is_claimed, probe
 from dsh_budget.paths import private_folder, state_home
@@ -50,6 +50,8 @@ def run(asked: Run) -> int:
 
 
 def _run(asked: Run) -> int:
+    if other_agents.is_one(asked.command):
+        return other_agents.run(asked, _summary)
     chat = layers.for_command(CHAT, asked.command)
     search = layers.for_command(SEARCH, asked.command)
     for url in _possible_proxies(asked, chat):
