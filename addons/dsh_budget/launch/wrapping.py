@@ -18,7 +18,7 @@ from dsh_budget.config.addresses import OFFICIAL, OFFICIAL_HOST, PAGE, Upstream,
 from dsh_budget.config.loading import load_rules
 from dsh_budget.config.rulebook import PACKS
 from dsh_budget.errors import StoreError, UserError
-from dsh_budget.launch import bypass, child
+from dsh_budget.launch import bypass, child, other_agents
 from dsh_budget.launch.environment import is_interceptable, pointing_at
 from dsh_budget.launch.presence import announced, is_claimed, probe
 from dsh_budget.paths import private_folder, state_home
@@ -52,6 +52,8 @@ def run(asked: Run) -> int:
 
 
 def _run(asked: Run) -> int:
+    if other_agents.is_one(asked.command):
+        return other_agents.run(asked, _summary)
     began = datetime.now(UTC)
     adopt_proxy_variables()
     status = _run_dsh(asked)

@@ -11,6 +11,7 @@ from dsh_budget.wire.jsonio import Fields
 from dsh_budget.wire.prompt import Options, digest
 
 _TEXTS = ("text", "input_text", "output_text")
+_NOT_RENDERED = "x-anthropic-billing-header:"
 _EFFORTS = {"minimal": "low", "low": "low", "max": "max", "ultra": "max"}
 
 
@@ -29,10 +30,16 @@ def common_settings(fields: Fields, effort: str | None, options: Options) -> Set
     return Settings(
         model=str(value_of(fields, "model") or "")[:200],
         options=replace(options, thinking=thinking, effort=_EFFORTS.get(effort or "", "high")),
-        system=flatten(value_of(fields, "system"))[0],
+        system=_system(value_of(fields, "system")),
         stream=value_of(fields, "stream") is True,
         max_tokens=max_tokens,
     )
+
+
+def _system(content: Any) -> str:
+    if isinstance(content, list):
+        content = [item for item in content if not item.get("text", "").startswith(_NOT_RENDERED)]
+    return flatten(content)[0]
 
 
 def write_common_settings(settings: Settings) -> jsonio.Json:
@@ -52,7 +59,12 @@ def flatten(content: Any) -> tuple[str, int, bytes]:
     if not others:
         return text, 0, b""
     images = sum(item.get("type") in ("image", "image_url", "input_image") for item in others)
-    return text, images, digest(jsonio.encode(others))
+    return text, images, digest(jsonio.encode(list(map(_unmarked, others))))
+
+
+def _unmarked(item: jsonio.Json) -> jsonio.Json:
+    """Some clients move a cache marker to the newest block at every step."""
+    return {key: value for key, value in item.items() if key != "cache_control"}
 
 
 def with_text(content: Raw | None, text: str, kind: str = "text") -> object:
