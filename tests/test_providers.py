@@ -98,7 +98,7 @@ def test_run_names_a_provider_that_a_script_reached_without_it(standin, gateway,
 def test_a_request_cannot_choose_where_it_goes(serve, standin, gateway):
     proxy = serve()
     for name in ("0" * 32, f"127.0.0.1:{gateway.port}", "..%2Fledger.db"):
-        assert proxy.post(f"/_to/{name}/v1/messages", Talk().raw()).status == 421
+        assert proxy.post(f"/_to/{name}/v1/messages", Talk().raw()).status == 409
     assert standin.seen == gateway.seen == []
 
 

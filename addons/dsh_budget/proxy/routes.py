@@ -67,7 +67,7 @@ class Routes:
         destination = self.destinations.named(name)
         if destination is None:
             folder = quote(str(private_folder(self.destinations.folder)))
-            flow.response = http.Response.make(421, "unknown destination\n", {"x-dsh-budget-destinations": folder})
+            flow.response = http.Response.make(409, "unknown destination\n", {"x-dsh-budget-destinations": folder})
             return Route()
         provider = DEEPSEEK
         if destination.origin != addresses.OFFICIAL:

@@ -9,7 +9,7 @@ export const name = "dsh-budget";
 
 const DEEPSEEK = "https://api.deepseek.com";
 const SIGNS_IN = /\/(?:oauth2?|token)(?:\/|$)/;
-const UNKNOWN_DESTINATION = 421;
+const UNKNOWN_DESTINATION = 409; // not 421, on which fetch drops the connection and tries again
 
 // Several layers may hold this plugin. They share one state, and the last one's config holds.
 const shared = (globalThis[Symbol.for("dsh-budget")] ??= { configs: [], call: new AsyncLocalStorage(), running: 0 });
@@ -60,7 +60,7 @@ async function throughProxy(input, init) {
   const response = await send();
   const folder = response.status === UNKNOWN_DESTINATION && response.headers.get("x-dsh-budget-destinations");
   if (!folder) return response;
-  await response.body?.cancel();
+  await response.arrayBuffer();
   writeFileSync(join(decodeURIComponent(folder), id), url.origin, { mode: 0o600 });
   return send();
 }
