@@ -18,7 +18,8 @@ from dsh_budget.errors import UserError
 from dsh_budget.gates import read_many
 from dsh_budget.proxy.relay import ExpandingRelay
 from dsh_budget.replay.comparison import replay_log
-from dsh_budget.replay.survey import evidence_from, survey
+from dsh_budget.replay.pooling import survey
+from dsh_budget.replay.survey import evidence_from
 from dsh_budget.wire import jsonio
 from dsh_budget.wire.request import read_request
 from tests import oracle

@@ -1,6 +1,7 @@
 """Figures and names as people read them."""
 
 import re
+from collections.abc import Iterable
 
 import msgspec
 
@@ -19,18 +20,29 @@ def tokens(count: float) -> str:
     return f"{count / 1e6:.2f}M"
 
 
-def money(amount: float | None, currency: str) -> str:
+def money(amount: float | None, currency: str, digits: int | None = None) -> str:
     if amount is None:
         return "unpriced"
-    digits = 4
-    if abs(amount) >= 10:
-        digits = 2
-    elif 0 < abs(amount) < 0.001:
-        digits = 6
-    text = f"{_SYMBOLS[currency]}{abs(amount):.{digits}f}"
+    if digits is None:
+        digits = decimals_for([amount])
+    text = f"{_SYMBOLS[currency]}{abs(amount):,.{digits}f}"
     if round(amount, digits) < 0:
         return "-" + text
     return text
+
+
+def decimals_for(amounts: Iterable[float | None]) -> int:
+    """One number of them for a whole column."""
+    largest = max((abs(each) for each in amounts if each), default=0)
+    if largest >= 1:
+        return 2
+    if 0 < largest < 0.001:
+        return 6
+    return 4
+
+
+def project_name(workspace: str) -> str:
+    return re.split(r"[/\\]", workspace.rstrip("/\\"))[-1] or workspace or "(no project)"
 
 
 def exact_money(amount: float, currency: str) -> str:

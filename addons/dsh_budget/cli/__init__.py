@@ -7,13 +7,14 @@ from typing import Annotated
 import typer
 
 from dsh_budget import __version__
-from dsh_budget.cli import analysis, budget, ledger, proxy, setup
+from dsh_budget.cli import analysis, budget, ledger, proxy, setup, spend
 from dsh_budget.cli.output import tell
 from dsh_budget.errors import UserError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 _COMMANDS = (
+    spend.spend,
     proxy.serve, proxy.run, proxy.demo, ledger.log, ledger.sessions, ledger.show, ledger.ab, budget.limit,
     analysis.audit, analysis.sweep, analysis.skills, analysis.tools, analysis.replay, analysis.mcp,
     setup.connect, setup.disconnect, setup.doctor, setup.rules, setup.prune,
@@ -33,9 +34,9 @@ def _print_version(asked: bool) -> None:
 def _root(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
-    """See where DeepSeek Harness spends its tokens, cut the idle ones, and stop at a budget.
+    """See what DeepSeek Harness costs you and what would save most, and stop it at a budget.
 
-    Example: dsh-budget run --rules lean -- dsh web
+    Example: dsh-budget spend
     """
 
 

@@ -1,19 +1,22 @@
 """`dsh-budget mcp`: the four waste reports as tools, cut short enough for a prompt."""
 
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from typing import ParamSpec
 
 from mcp.server.fastmcp import FastMCP
 
+from dsh_budget.cli.output import open_books_quietly, rules_source
 from dsh_budget.errors import UserError
 from dsh_budget.replay.sources import Source
-from dsh_budget.reports import audit, usage, waste
+from dsh_budget.reports import usage, waste
 from dsh_budget.reports.audit_text import audit_text
+from dsh_budget.spending import advising
 
 P = ParamSpec("P")
 
 _ROWS = 12
+_BOOKS = partial(open_books_quietly, None)
 
 server = FastMCP("dsh-budget", log_level="ERROR")
 
@@ -33,19 +36,19 @@ def _tool(report: Callable[P, str]) -> Callable[P, str]:
 
 def _source(logs: bool) -> Source:
     # No path argument: this server runs outside DSH's sandbox, and must not read files for the model.
-    return Source([], logs, "observe", lambda _: None)
+    return Source([], logs, rules_source(), lambda _: None)
 
 
 @_tool
 def ctx_budget(session: str = "", logs: bool = False) -> str:
-    """Where a session's tokens went and what would save most. Default: the latest; logs: read DSH's own logs."""
-    return "".join(audit_text(audit.audit(each), 5) for each in _source(logs).one(session))
+    """What a session cost and what would save most. Default: the latest; logs: read DSH's own logs."""
+    return "".join(audit_text(each, 3) for each in advising.audits(_source(logs).one(session), _BOOKS))
 
 
 @_tool
 def ctx_budget_sweep(logs: bool = False) -> str:
     """Sessions ranked by wasted tokens."""
-    return waste.sweep_text(waste.sweep(_source(logs).every()), _ROWS)
+    return waste.sweep_text(advising.sweep(_source(logs).every(), _BOOKS, _ROWS), _ROWS)
 
 
 @_tool

@@ -8,11 +8,21 @@ from typing import Annotated
 
 import typer
 
-from dsh_budget.cli.output import Csv, Everything, Json, RulesSource, emit, row_limit, rules_source, tell
+from dsh_budget.cli.output import (
+    Csv,
+    Everything,
+    Json,
+    PricesFrom,
+    RulesSource,
+    emit,
+    open_books_quietly,
+    row_limit,
+    rules_source,
+    tell,
+)
 from dsh_budget.config.rulebook import PACKS
 from dsh_budget.errors import UserError
 from dsh_budget.replay.sources import Source
-from dsh_budget.reports import audit as audits
 from dsh_budget.reports import usage, waste
 from dsh_budget.reports.audit_text import audit_text
 from dsh_budget.reports.evidence import Evidence
@@ -37,7 +47,7 @@ def audit(
     ] = None,
     every: Annotated[bool, typer.Option("--all", help="Every session, with its tables in full.")] = False,
     logs: Logs = False,
-    rules: RulesSource = "observe",
+    rules: PricesFrom = None,
     as_json: Json = False,
     as_csv: Csv = False,
 ) -> None:
@@ -48,14 +58,17 @@ def audit(
     if paths and len(paths) == 1 and not paths[0].exists() and Source.ledger_has(str(paths[0])):
         session = str(paths[0])
         paths = None
+    rules = rules or rules_source()
     source = Source(paths or [], logs, rules, tell)
     if (every or paths) and not session:
         found = source.every(with_rows=True)
     else:
         found = source.one(session)
+    from dsh_budget.spending import advising
+
     limit = row_limit(every, 10)
     emit(
-        map(audits.audit, found),
+        advising.audits(found, partial(open_books_quietly, rules)),
         as_json,
         as_csv,
         lambda each: sections(*(audit_text(one, limit) for one in each)),
@@ -65,7 +78,7 @@ def audit(
 def sweep(
     paths: Paths = None,
     logs: Logs = False,
-    rules: RulesSource = "observe",
+    rules: PricesFrom = None,
     everything: Everything = False,
     as_json: Json = False,
     as_csv: Csv = False,
@@ -74,7 +87,11 @@ def sweep(
 
     Example: dsh-budget sweep --logs
     """
-    records = waste.sweep(Source(paths or [], logs, rules, tell).every())
+    from dsh_budget.spending import advising
+
+    rules = rules or rules_source()
+    found = Source(paths or [], logs, rules, tell).every()
+    records = advising.sweep(found, partial(open_books_quietly, rules), row_limit(everything))
     emit(records, as_json, as_csv, partial(waste.sweep_text, limit=row_limit(everything)))
 
 
@@ -167,7 +184,7 @@ def replay(
     from dsh_budget.config.loading import load_rules
     from dsh_budget.replay.comparison import replay_log
     from dsh_budget.replay.earlier import calls_in
-    from dsh_budget.replay.survey import survey
+    from dsh_budget.replay.pooling import survey
 
     loaded = {source: load_rules(source) for source in rules or ["lean"]}
     books = list(loaded.values())

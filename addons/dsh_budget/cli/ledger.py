@@ -10,7 +10,19 @@ from typing import Annotated
 
 import typer
 
-from dsh_budget.cli.output import TABLE_ROWS, Csv, Everything, Json, emit, open_store, row_limit, rules_source, tell
+from dsh_budget.cli.finding import find_session, has_words, titles_of
+from dsh_budget.cli.output import (
+    TABLE_ROWS,
+    Csv,
+    Everything,
+    Json,
+    Titles,
+    emit,
+    open_store,
+    row_limit,
+    rules_source,
+    tell,
+)
 from dsh_budget.config.rulebook import how_to_use
 from dsh_budget.errors import UserError
 from dsh_budget.formatting import printable
@@ -27,7 +39,7 @@ _EMPTY = "the ledger is empty. Start DSH through the proxy: dsh-budget run -- ds
 _POLL_SECONDS = 0.25
 
 Session = Annotated[
-    str | None, typer.Argument(help="A session id or its start. Default: the latest.", show_default=False)
+    str | None, typer.Argument(help="An id, its start, or words of a title. Default: the latest.", show_default=False)
 ]
 
 
@@ -45,7 +57,7 @@ def log(
     Example: dsh-budget log --follow
     """
     ledger = open_store().ledger
-    name = ledger.find_session(session)
+    name = find_session(ledger, session)
     if follow and not name:
         tell("waiting for the first call")
     elif not name:
@@ -109,20 +121,35 @@ def _columns() -> Iterator[str]:
             yield name
 
 
-def sessions(everything: Everything = False, as_json: Json = False, as_csv: Csv = False) -> None:
-    """Totals for each session, subagents included.
+def sessions(
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[WORD]...", help="To look for in the title or project.", show_default=False),
+    ] = None,
+    everything: Everything = False,
+    titles: Titles = False,
+    as_json: Json = False,
+    as_csv: Csv = False,
+) -> None:
+    """Totals for each session that came through the proxy, subagents included.
 
     Example: dsh-budget sessions --csv
     """
-    found = totals.families(open_store().ledger.overviews())
-    if not found:
+    records = list(map(totals.family_record, totals.families(open_store().ledger.overviews())))
+    if not records:
         return tell(_EMPTY)
-    emit(
-        map(totals.family_record, found),
-        as_json,
-        as_csv,
-        lambda each: totals.sessions_text(each, row_limit(everything)),
-    )
+    shows_titles = titles or not (as_json or as_csv)
+    known = {}
+    if words or shows_titles:
+        known = titles_of({each.session for each in records})
+    if words:
+        records = [each for each in records if has_words(words, known.get(each.session, ""), each.workspace)]
+    if not records:
+        return tell("no session has those words in its title or project")
+    if shows_titles:
+        for record in records:
+            record.title = known.get(record.session, "")
+    emit(records, as_json, as_csv, lambda each: totals.sessions_text(each, row_limit(everything)))
 
 
 def show(
@@ -148,7 +175,7 @@ def show(
     if session and not step and session.replace(".", "", 1).isdecimal() and ("." in session or len(session) < 4):
         step = session
         session = None
-    if not (name := ledger.find_session(session)):
+    if not (name := find_session(ledger, session)):
         raise UserError(_EMPTY)
     found = list(ledger.rows(name))
     row = _find_step(found, step)

@@ -2,11 +2,11 @@
 
 import csv
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec
 import typer
@@ -17,12 +17,20 @@ from dsh_budget.formatting import json_line, printable
 from dsh_budget.paths import state_home
 from dsh_budget.store.sqlite.store import SqliteStore, open_for_reports
 
+if TYPE_CHECKING:
+    from dsh_budget.spending.books import Books
+
 Json = Annotated[bool, typer.Option("--json", help="One JSON object a line.")]
 Csv = Annotated[bool, typer.Option("--csv", help="CSV, with nested figures as dotted columns.")]
 Everything = Annotated[bool, typer.Option("--all", help="Do not cut long tables short.")]
 RulesSource = Annotated[
     str, typer.Option("--rules", metavar="PACK_OR_FILE", help="observe, lean, max, ab, or a rules file.")
 ]
+PricesFrom = Annotated[
+    str | None,
+    typer.Option("--rules", metavar="PACK_OR_FILE", help="For prices and currency. Default: a proxy's last rules."),
+]
+Titles = Annotated[bool, typer.Option("--titles", help="Put sessions' titles in --json and --csv too.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, metavar="PORT", help="The proxy's port on 127.0.0.1.")]
 
 TABLE_ROWS = 25
@@ -40,6 +48,23 @@ def row_limit(everything: bool, usual: int = TABLE_ROWS) -> int | None:
 
 def open_store() -> SqliteStore:
     return open_for_reports(state_home())
+
+
+def open_books(
+    paths: list[Path], rules: str | None, sessions: Collection[str] | None = None, say: Callable[[str], None] = tell
+) -> "Books":
+    from dsh_budget.config.loading import load_rules
+    from dsh_budget.spending.books import Books, Sources
+    from dsh_budget.store.sqlite.history import History
+
+    source = rules or rules_source()
+    sources = Sources(open_store().ledger, History(state_home()), load_rules(source).rules, source, say)
+    return Books(sources, paths, sessions)
+
+
+def open_books_quietly(rules: str | None, paths: list[Path], sessions: Collection[str]) -> "Books":
+    """For a report that has read the same logs, and said what there was to say of them."""
+    return open_books(paths, rules, sessions, lambda _: None)
 
 
 def rules_source() -> str:

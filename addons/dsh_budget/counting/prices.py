@@ -37,7 +37,7 @@ def price_at(rules: Rules, model_name: str, moment: float, currency: str, prompt
     if not (entry and rates):
         return None
     scale = 1e-6
-    if not _is_peak(rules.peak, entry, beijing):
+    if not (entry.all_hours or is_peak_at(rules.peak, moment, entry.peak_days)):
         scale *= rules.peak.off_peak_factor
     return Price(rates.hit * scale, rates.miss * scale, rates.output * scale)
 
@@ -70,10 +70,9 @@ def _in_force(model: Model, day: date) -> DatedRates | None:
     return next(iter(begun[-1:] + dated), None)
 
 
-def _is_peak(peak: Peak, entry: DatedRates, beijing: datetime) -> bool:
-    if entry.all_hours:
-        return True
-    if beijing.isoweekday() not in (entry.peak_days or peak.days) or beijing.date() in peak.holidays:
+def is_peak_at(peak: Peak, moment: float, days: tuple[int, ...] | None = None) -> bool:
+    beijing = datetime.fromtimestamp(moment, BEIJING)
+    if beijing.isoweekday() not in (days or peak.days) or beijing.date() in peak.holidays:
         return False
     hour = beijing.hour + beijing.minute / 60
     return any(start <= hour < end for start, end in peak.hours)

@@ -72,4 +72,4 @@ class Outcome:
 
     @classmethod
     def of_recording(cls, reply: Reply) -> "Outcome":
-        return cls(200, answered=True, recorded=reply)
+        return cls(200, streamed=True, answered=True, recorded=reply)

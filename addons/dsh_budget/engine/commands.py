@@ -17,7 +17,7 @@ def answer(step: Step, request: Request, row: Row, claim: Claim, store: Store) -
         text = chat.full_toolset(row, step.can_announce)
     else:
         balances = claim.balances(store.budgets.tallies(claim.caps), {})
-        text = chat.status(row, store.ledger, balances, limited=claim.in_force.any)
+        text = chat.status(row, store.ledger, claim.rules, balances, limited=claim.in_force.any)
     # In thinking mode the API wants reasoning with each replayed answer.
     reasoning = "Answered by the proxy." * request.prompt.options.thinking
     stream = request.settings.stream

@@ -14,6 +14,7 @@ from dsh_budget.agents.agent import Agent, Hints
 from dsh_budget.engine.step import Session
 from dsh_budget.errors import StoreError
 from dsh_budget.store.interface import Sessions
+from dsh_budget.store.row import ANONYMOUS
 from dsh_budget.store.state import Position, State
 from dsh_budget.wire import jsonio
 from dsh_budget.wire.api import Api
@@ -22,8 +23,6 @@ from dsh_budget.wire.other import glance_at
 from dsh_budget.wire.prompt import Message, Prompt, arguments
 from dsh_budget.wire.reply import Reply
 from dsh_budget.wire.request import Request, read_request
-
-ANONYMOUS = "anon-"
 
 _RETRY_SECONDS = 600
 _MAX_ASKS = 5000

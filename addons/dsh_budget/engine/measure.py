@@ -75,6 +75,8 @@ def _miss(step: Step, before: Carryover, received: _Shared, sent: _Shared) -> Mi
         return None
     if before.sent.model != step.call.model:
         return Miss("client", "model")
+    if step.received and before.effort not in ("", step.received.options.level):
+        return Miss("client", "effort")
     if by_client and received[1] <= sent[1]:
         return Miss("client", _section(step, *received, shrank=received[0].total < before.received.tokens), received[1])
     changed_by = step.changed_by

@@ -64,7 +64,7 @@ def settle(step: Step, measure: Measure, outcome: Outcome, reply: Reply, rules: 
 def carried_over(before: Carryover, measure: Measure, row: Row) -> Carryover:
     if measure.cache_after is None or row.kind != "step" or not row.billed:
         return before
-    return Carryover(*measure.cache_after)
+    return Carryover(*measure.cache_after, row.effort)
 
 
 def _as_answered(step: Step, reply: Reply, rules: Rules) -> Step:

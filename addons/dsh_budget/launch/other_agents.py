@@ -64,7 +64,7 @@ async def _wrap(asked: "Run", redirect: Redirect, upstream: Upstream, summary: S
     async with running_proxy(launch) as proxy:
         proxy.addon.exchanges.sessions = seen
         start = _last_id(store)
-        asked.tell(f"rules {launch.rules}; calls go to {upstream.origin}; page: {proxy.url}{PAGE}/")
+        asked.tell(f"rules {launch.rules}; calls go to {upstream.origin}; page: {proxy.page_url}")
         asked.tell(proxy.addon.limits_notice())
         with announced(state_home(), proxy.url, proxy.addon.housekeeping.chores):
             status = await _run_child(redirect, proxy.url, _offload_folders(launch.rules))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from dsh_budget.agents.dsh.home import adopt_proxy_variables
 from dsh_budget.agents.dsh.settings.layers import CHAT, SEARCH, displaced_urls
-from dsh_budget.config.addresses import OFFICIAL, PAGE, Upstream, port_option
+from dsh_budget.config.addresses import OFFICIAL, Upstream, port_option
 from dsh_budget.errors import UserError
 from dsh_budget.launch.presence import announced
 from dsh_budget.paths import state_home
@@ -27,7 +27,7 @@ def serve(port: int, upstream: str | None, rules: str, ca: Path | None) -> None:
     def banner(proxy: Running) -> list[str]:
         return [
             f"dsh-budget is listening on {proxy.url} (rules {rules}, upstream {launch.routes.upstream})",
-            f"Page: {proxy.url}{PAGE}/",
+            f"Page: {proxy.page_url}",
             f"Point DSH here for good with `dsh-budget connect{port_option(proxy.url)}`, or for one shell with",
             f"  {CHAT.variable}={proxy.url} {SEARCH.variable}={proxy.url}/v1",
             proxy.addon.limits_notice(),
@@ -44,7 +44,7 @@ def demo(port: int) -> None:
     def banner(proxy: Running) -> list[str]:
         return [
             "Simulated sessions, run through the real gates in memory. Ctrl+C ends it.",
-            f"Page: {proxy.url}{PAGE}/",
+            f"Page: {proxy.page_url}",
         ]
 
     with socket.socket() as nowhere:

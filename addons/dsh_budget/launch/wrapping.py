@@ -140,7 +140,7 @@ async def _wrap(asked: Run, used: list[Setting]) -> int:
         async with running_proxy(launch) as proxy:
             proxy.addon.exchanges.sessions = seen
             start = _last_id(store)
-            asked.tell(f"rules {launch.rules}; page: {proxy.url}{PAGE}/")
+            asked.tell(f"rules {launch.rules}; page: {proxy.page_url}")
             asked.tell(proxy.addon.limits_notice())
             environment = os.environ | pointing_at(proxy, launch, has_plugin, asked.tell)
             entry = plugin.entry_for(plugin.SOURCE, proxy.url, _hides_tools(launch.rules), routes.intercepted)

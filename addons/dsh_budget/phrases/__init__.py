@@ -1,7 +1,8 @@
 """What the proxy has to say about a block, a row or a session: stored as a code with arguments, worded when shown."""
 
+from dsh_budget.phrases.advice import Advice
 from dsh_budget.phrases.notices import Notice
 from dsh_budget.phrases.phrase import SILENCE, Language, Phrase
 from dsh_budget.phrases.reasons import Reason
 
-__all__ = ["SILENCE", "Language", "Notice", "Phrase", "Reason"]
+__all__ = ["SILENCE", "Advice", "Language", "Notice", "Phrase", "Reason"]

@@ -73,9 +73,10 @@ class Notice(Wording):
     OVER_BUDGET = "over budget: {balance}", "已超出预算：{balance}"
 
     CONTEXT = (
-        "context passed {level:.0%} of its room: {tokens:,} of {room:,} tokens. DSH compacts at the end of it; "
-        "/compact at a good moment, or start a new session.",
-        "上下文已超过可用空间的 {level:.0%}：{tokens:,} / {room:,} token。用满时 DSH 会压缩；"
+        "context passed {level:.0%} of its room: {tokens:,} of {room:,} tokens. DSH compacts about there, or "
+        "later on Chinese text that gates have shortened. /compact at a good moment, or start a new session.",
+        "上下文已超过可用空间的 {level:.0%}：{tokens:,} / {room:,} token。DSH 大约在用满时压缩；"
+        "若中文内容被闸门缩短，则会更晚。"
         "可以择机 /compact，或新开会话。",
     )
     HIDDEN_CALL = "the model called {tool}, which was hidden; it still ran", "模型调用了已隐藏的 {tool}；它仍被执行"

@@ -48,7 +48,7 @@ class ContextBudget:
         self._shown = shown
         self._store = shown or SqliteStore(state_home(), for_proxy=True)
         self._rules: WatchedRules
-        self._page: Page
+        self.page: Page
         self._undo: list[Callable[[], object]] = []
         self.exchanges = Exchanges(Engine(self._store, lambda: self._rules.current()))
         self.housekeeping: Housekeeping
@@ -75,7 +75,10 @@ class ContextBudget:
         if not self._routes:
             self._routes = Routes(_listen_on_loopback_in_reverse(), replaces_deepseek=True)
             logger.info("%s", self.limits_notice())
-        self._page = Page(self._store_for_page, self._rules, str(self._routes.upstream), self._routes.page_only)
+        home = None
+        if not self._shown:
+            home = state_home()
+        self.page = Page(self._store_for_page, self._rules, str(self._routes.upstream), home)
         self._undo.append(internals.watch_upstream(self.exchanges.note_forwarded, self.exchanges.explain_failure))
         self._undo.append(asyncio.create_task(self.housekeeping.run(self.exchanges.in_thread)).cancel)
 
@@ -135,7 +138,7 @@ class ContextBudget:
             raise RuntimeError("not running yet")
         route = self._routes.route(flow, self._rules)
         if route.page:
-            flow.response = await self._page.respond(flow.request, route.page)
+            flow.response = await self.page.respond(flow.request, route.page)
         elif route.api:
             await self.exchanges.begin(flow, route.api, route.book, route.provider)
         flow.request.headers.pop(SESSION_HEADER, None)

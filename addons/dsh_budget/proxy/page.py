@@ -1,10 +1,12 @@
 """Answer requests under /context/ from the Flask application."""
 
 import asyncio
+import secrets
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mitmproxy import http
@@ -22,9 +24,10 @@ class Page:
         open_store: Callable[[], AbstractContextManager[Store]],
         rules: WatchedRules,
         upstream: str,
-        simulated: bool,
+        home: Path | None,
     ) -> None:
-        self._site_fields = (open_store, rules, upstream, simulated)
+        self.token = secrets.token_urlsafe(18)
+        self._site_fields = (open_store, rules, upstream, self.token, home)
         self._threads = ThreadPoolExecutor(2, "dsh-budget-page")  # its own, so that a slow query holds up no step
 
     async def respond(self, request: http.Request, path: str) -> http.Response:

@@ -41,6 +41,10 @@ class Running:
     url: str
     tunnel_url: str  # for HTTPS_PROXY, when intercepting
 
+    @property
+    def page_url(self) -> str:
+        return f"{self.url}{addresses.PAGE}/?token={self.addon.page.token}"
+
 
 class _Started:
     def __init__(self) -> None:

@@ -30,22 +30,34 @@ def replay_log(books: list[Rulebook], earlier: Sequence[Earlier], path: Path) ->
 def replay_steps(
     steps: Iterable[Recorded], session: str, books: list[Rulebook], earlier: Sequence[Earlier] = (), source: str = ""
 ) -> list[Replay]:
-    """G1 learns from what the `earlier` sessions had called by the time that this one began."""
-    books = [with_fields(book, rules=as_of(book.rules, date.today())) for book in books]
-    others = [each for each in earlier if each.session != session]
-    players = [(Player(book, model_cache=True, earlier=others), Needs()) for book in books]
-    replays = [Replay(session, book.name, book.rules.currency, source) for book in books]
+    comparisons = [Comparison(session, book, earlier, source) for book in books]
     for recorded in steps:
-        for book, (player, needs), replay in zip(books, players, replays, strict=True):
-            played = player.play(recorded)
-            if not recorded.unbilled:
-                replay.add(_one_step(played, recorded, needs, book))
-    return replays
+        for comparison in comparisons:
+            comparison.add(recorded)
+    return [comparison.replay for comparison in comparisons]
+
+
+class Comparison:
+    """One session under one set of rules. G1 learns from what the `earlier` ones had called when it began."""
+
+    def __init__(self, session: str, book: Rulebook, earlier: Sequence[Earlier], source: str = "") -> None:
+        self._book = with_fields(book, rules=as_of(book.rules, date.today()))
+        self._needs = Needs()
+        others = [each for each in earlier if each.session != session]
+        self.player = Player(self._book, model_cache=True, earlier=others)
+        self.replay = Replay(session, book.name, book.rules.currency, source)
+
+    def add(self, recorded: Recorded) -> None:
+        played = self.player.play(recorded)
+        if not recorded.unbilled:
+            self.replay.add(_one_step(played, recorded, self._needs, self._book))
 
 
 def _one_step(played: Played, recorded: Recorded, needs: Needs, book: Rulebook) -> Replay:
     row = played.row
-    replay = Replay(row.session, book.name, row.currency, steps=row.kind == "step", saved=row.saved)
+    replay = Replay(
+        row.session, book.name, row.currency, steps=row.kind == "step" and row.status == "ok", saved=row.saved
+    )
     replay.received_tokens = row.received_tokens
     replay.sent_tokens = row.sent_tokens
     replay.cache_rebuilds = bool(row.cache_miss and row.cache_miss.by != "client")

@@ -60,6 +60,10 @@ class Source:
     def _read(self, files: list[Path], with_rows: bool) -> Iterator[Evidence]:
         # These load the tokenizer and YAML, which a report from the ledger does without.
         from dsh_budget.config.loading import load_rules
-        from dsh_budget.replay.survey import evidence_from, survey
+        from dsh_budget.replay.pooling import survey
+        from dsh_budget.replay.survey import evidence_from
 
-        return survey(files, partial(evidence_from, load_rules(self.rules).rules, with_rows), self.tell)
+        for evidence in survey(files, partial(evidence_from, load_rules(self.rules).rules, with_rows), self.tell):
+            if evidence.notice:
+                self.tell(evidence.notice)
+            yield evidence

@@ -1,33 +1,16 @@
-"""Work through many logs on all cores, one at a time in each, so that memory does not grow with their number."""
+"""A recorded session as the waste reports need it."""
 
-import os
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack
-from functools import partial
-from multiprocessing import get_context
 from pathlib import Path
-from typing import TypeVar
 
 from msgspec.structs import replace
-from rich.console import Console
-from rich.progress import track
 
 from dsh_budget.agents.dsh.logs.recording import Recording
 from dsh_budget.config.loading import load_pack
 from dsh_budget.config.rulebook import Rulebook
 from dsh_budget.config.schema import Rules
-from dsh_budget.errors import UserError
 from dsh_budget.replay.playing import Player
 from dsh_budget.reports.evidence import Evidence
 from dsh_budget.store.summary import Overview, Summary
-from dsh_budget.wire.jsonio import MISSHAPEN
-
-T = TypeVar("T")
-
-_WORTH_A_POOL_BYTES = 3_000_000  # each worker has to load the vocabulary
-_WORTH_A_POOL_LOGS = 20
-_MAX_WORKERS = 4
 
 
 def evidence_from(rules: Rules, with_rows: bool, path: Path) -> Evidence:
@@ -38,7 +21,7 @@ def evidence_from(rules: Rules, with_rows: bool, path: Path) -> Evidence:
     overview = Overview(recording.session, recording.created, recording.created)
     overview.workspace = recording.workspace
     overview.currency = rules.currency
-    evidence = Evidence(Summary(overview), player.store.ledger.catalogs(), source=str(path))
+    evidence = Evidence(Summary(overview), player.store.ledger.catalogs(), source=str(path), notice=recording.notice)
     for recorded in recording:
         row = player.play(recorded).row
         if recorded.unbilled:
@@ -48,39 +31,3 @@ def evidence_from(rules: Rules, with_rows: bool, path: Path) -> Evidence:
         if with_rows:
             evidence.rows.append(row)
     return evidence
-
-
-def survey(logs: list[Path], work: Callable[[Path], T], complain: Callable[[str], None]) -> Iterator[T]:
-    """The result for each log that can be read. Raises only if none can."""
-    attempt = partial(_attempt, work)
-    worked = False
-    problem = "none of the logs could be read"
-    with ExitStack() as stack:
-        results: Iterator[T | UserError] = map(attempt, logs)
-        workers = min(len(logs), os.cpu_count() or 1, _MAX_WORKERS)
-        if workers > 1 and (
-            len(logs) >= _WORTH_A_POOL_LOGS or sum(log.stat().st_size for log in logs) > _WORTH_A_POOL_BYTES
-        ):
-            results = stack.enter_context(get_context("spawn").Pool(workers)).imap(attempt, logs)
-        quiet = len(logs) < 2 or not sys.stderr.isatty()
-        for result in track(
-            results, "Reading logs", len(logs), console=Console(stderr=True), transient=True, disable=quiet
-        ):
-            if not isinstance(result, UserError):
-                worked = True
-                yield result
-            elif len(logs) > 1:
-                complain(f"skipped {result}")
-            else:
-                problem = str(result)
-    if not worked:
-        raise UserError(problem)
-
-
-def _attempt(work: Callable[[Path], T], path: Path) -> T | UserError:
-    try:
-        return work(path)
-    except UserError as error:
-        return UserError(f"{path}: {error}")
-    except MISSHAPEN as error:  # an odd value can get as far as the engine before it trips anything
-        return UserError(f"{path}: holds something that DSH does not write ({type(error).__name__})")

@@ -8,23 +8,13 @@ from msgspec.structs import asdict
 
 from dsh_budget import formatting as show
 from dsh_budget.agents.actions import Role
-from dsh_budget.reports import usage, waste
 from dsh_budget.reports.evidence import Evidence
 from dsh_budget.reports.figures import Figures, figure_fields
+from dsh_budget.reports.levers import Lever
 from dsh_budget.store.row import Miss, Note, Row
-from dsh_budget.store.summary import Carried, add_into
+from dsh_budget.store.summary import add_into
 
 FIXED_PARTS = ("system", "tools", "agents", "skills")
-_MAX_ACTIONS = 5
-_USE_LEAN = "`extends: lean` in your rules file or, if you have none, --rules lean"
-_SUGGEST = "`dsh-budget tools --suggest`"
-_ADVICE = {
-    "unused_tools": f"Hide the built-in tools you never call: {_SUGGEST}",
-    "unused_skills": "Take unused skills out of the catalog: `dsh-budget skills` lists them",
-    "long_results": f"Offload long results (G2): {_USE_LEAN}",
-    "repeat_reads": f"Point at repeat reads (G3): {_USE_LEAN}",
-    "cache_misses": "Avoid the cache misses listed above: keep the model, tools and effort fixed within a session",
-}
 
 
 class Turn(Struct):
@@ -72,8 +62,7 @@ class MissAt(Miss, kw_only=True):
 
 class Action(Struct):
     action: str
-    tokens: int
-    cost: float | None
+    cost: float
 
 
 class Audit(Figures, kw_only=True):
@@ -92,10 +81,11 @@ class Audit(Figures, kw_only=True):
     shell_reads: Reads
     repeat_reads: Reads
     misses: list[MissAt]
-    actions: list[Action]
+    levers: list[Lever]
+    actions: list[Action]  # the same, in brief
 
 
-def audit(evidence: Evidence) -> Audit:
+def audit(evidence: Evidence, levers: list[Lever]) -> Audit:
     overview = evidence.summary.overview
     contents = evidence.summary.contents
     steps = [row for row in evidence.rows if row.kind == "step" and row.billed]
@@ -123,7 +113,8 @@ def audit(evidence: Evidence) -> Audit:
             for row in evidence.rows
             if row.billed and row.cache_miss and row.cache_miss.tokens
         ],
-        actions=_actions(evidence),
+        levers=levers,
+        actions=[Action(f"{each.change}. {each.how}", each.saving) for each in levers],
         **figure_fields(overview.totals, overview.currency),
     )
 
@@ -165,24 +156,3 @@ def _results(results: list[Note]) -> Results:
 def _reads(notes: list[Note]) -> Reads:
     files = dict(Counter(note.path for note in notes).most_common(10))
     return Reads(len(notes), sum(note.received_tokens for note in notes), files)
-
-
-def _actions(evidence: Evidence) -> list[Action]:
-    contents = evidence.summary.contents
-    causes = waste.causes(evidence)
-    options: defaultdict[str, Carried] = defaultdict(Carried)
-    sent_tools = evidence.carried(contents.sent_tool_tables)
-    if evidence.agent.beyond_gates(sent_tools, evidence.summary.overview.totals.steps):
-        causes = {cause: each for cause, each in causes.items() if cause in ("unused_skills", "cache_misses")}
-    for name, each in sent_tools.items():
-        source = usage.source_of(name, evidence.agent)
-        if name in contents.calls or source in (usage.BUILT_IN, usage.OUR_OWN):
-            continue
-        how = _SUGGEST
-        if source.startswith("mcp:"):
-            how = _USE_LEAN
-        options[f"Hide the unused tools of {source} (G1): {how}"].add(each.amount, each.cost)
-        causes["unused_tools"].add(-each.amount, -each.cost)
-    options |= {_ADVICE[cause]: each for cause, each in causes.items() if cause in _ADVICE}
-    ranked = sorted(options.items(), key=lambda each: (-each[1].cost, -each[1].amount))[:_MAX_ACTIONS]
-    return [Action(text, each.amount, waste.if_priced(evidence, each.cost)) for text, each in ranked if each.amount]

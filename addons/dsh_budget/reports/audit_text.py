@@ -8,6 +8,7 @@ from dsh_budget.reports.audit import FIXED_PARTS, Audit, Turn
 from dsh_budget.reports.figures import list_price_note
 from dsh_budget.reports.layout import ending, paragraph, sections, table
 from dsh_budget.reports.rows import describe_miss, parts_table
+from dsh_budget.reports.spend_text import levers_text
 from dsh_budget.store.row import MAX_DRIFT
 
 _DRIFT = (
@@ -24,30 +25,31 @@ _GROUPS = (
 
 
 def audit_text(audit: Audit, limit: int | None) -> str:
+    if not audit.sent_tokens:
+        return paragraph(f"Session {audit.session} has no call that reached a model.")
     return sections(
         "\n".join(map(paragraph, _opening(audit))),
+        levers_text(audit.levers[:limit], in_full=True) * bool(audit.usage.total),
         parts_table(audit.parts),
         _turns_table(audit.by_turn, limit),
         "\n".join(paragraph(f"- {each}", "  ") for each in _findings(audit, limit)),
-        "\n".join(_actions(audit)),
     )
 
 
 def _opening(audit: Audit) -> Iterator[str]:
     usage = audit.usage
     steps = f"{show.counted(audit.steps, 'step')} in {show.counted(audit.turns, 'turn')}"
-    yield f"Session {audit.session}: {steps} on {audit.model}"
-    yield f"Counted {audit.sent_tokens:,} prompt tokens."
+    yield f"Session {audit.session}: {steps} on {audit.model or 'an unnamed model'}"
     if not usage.prompt:
-        yield "No usage was recorded, so money below is simulated."
+        yield f"No usage was recorded. We counted {audit.sent_tokens:,} prompt tokens."
         if audit.estimated_cost:
             yield f"Charged as our estimate: {show.money(audit.estimated_cost, audit.currency)}."
         return
     cached = show.percent(audit.cache_hit_rate)
     cost = audit.cost_text() + list_price_note(audit.at_list_price)
-    yield f"Billed {usage.prompt:,} ({cached} cached) and {usage.output:,} out: {cost}."
+    yield f"Cost {cost}, for {usage.prompt:,} tokens in ({cached} cached) and {usage.output:,} out."
     if abs(audit.sent_tokens - usage.prompt) > MAX_DRIFT * usage.prompt:
-        yield _DRIFT
+        yield f"We counted {audit.sent_tokens:,} in. {_DRIFT}"
 
 
 def _findings(audit: Audit, limit: int | None) -> Iterator[str]:
@@ -74,14 +76,6 @@ def _findings(audit: Audit, limit: int | None) -> Iterator[str]:
     yield f"Cache misses: {len(audit.misses)}"
     for miss in audit.misses[:limit]:
         yield f"At {miss.turn}.{miss.step}, {describe_miss(miss, audit.currency, audit.agent)}"
-
-
-def _actions(audit: Audit) -> Iterator[str]:
-    if audit.actions:
-        yield "What would save most (estimates; `dsh-budget replay` runs the real gates):"
-    for number, each in enumerate(audit.actions, 1):
-        worth = f"Up to {show.tokens(each.tokens)} tokens, {show.money(each.cost, audit.currency)}."
-        yield paragraph(f"{number}. {each.action}. {worth}", "   ")
 
 
 def _turns_table(turns: list[Turn], limit: int | None) -> str:

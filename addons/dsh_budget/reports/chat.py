@@ -1,29 +1,40 @@
 """The answers to /budget and /budget-full. They stay in the session's history, so they are short."""
 
+from datetime import date
+
 from dsh_budget import formatting as show
+from dsh_budget.config.schema import Rules
 from dsh_budget.errors import StoreError
 from dsh_budget.gates.decision import TOOL_LIST
+from dsh_budget.phrases import Advice
+from dsh_budget.reports import trimming
 from dsh_budget.reports.balances import Balance
+from dsh_budget.reports.bills import bill_of, metered_calls
+from dsh_budget.reports.evidence import Evidence, from_ledger
 from dsh_budget.reports.figures import figures, total_text
+from dsh_budget.reports.levers import Lever, levers
+from dsh_budget.reports.period import Period
+from dsh_budget.reports.pricing import Pricing
 from dsh_budget.reports.rows import billed_line
 from dsh_budget.reports.sessions import families
 from dsh_budget.store.interface import Ledger
 from dsh_budget.store.row import Row
 
 
-def status(row: Row, ledger: Ledger, balances: list[Balance], limited: bool) -> str:
+def status(row: Row, ledger: Ledger, rules: Rules, balances: list[Balance], limited: bool) -> str:
     room = show.percent(show.share(row.received_tokens, row.room))
-    lines = [
+    prompt = [
         f"Rules: `{_code(row.rules)}`",
         f"Prompt: {row.sent_tokens:,} tokens to send, of {row.received_tokens:,} received "
         f"({room} of the room before compaction)",
         f"Composition: {_ranked(row.parts)}",
     ]
     try:
-        lines += _history(row, ledger)
+        money, activity = _history(row, ledger, rules)
     except StoreError:
-        lines.append("The ledger cannot be read just now.")
-    lines.append(f"Budget left: {_left(balances, limited)}")
+        money = ["The ledger cannot be read just now."]
+        activity = []
+    lines = [*money, f"Budget left: {_left(balances, limited)}", *prompt, *activity]
     if row.hidden_tools:
         lines.append(f"Hidden tools: {row.hidden_tools}; /budget-full restores them")
     return "\n".join(f"- {line}" for line in lines)
@@ -54,19 +65,27 @@ def _left(balances: list[Balance], limited: bool) -> str:
     return "; ".join(left) or "it cannot be read just now"
 
 
-def _history(row: Row, ledger: Ledger) -> list[str]:
+def _history(row: Row, ledger: Ledger, rules: Rules) -> tuple[list[str], list[str]]:
+    """The lines about money, and those about what was done."""
     found = families(ledger.overviews(row.root_session))
-    summaries = ledger.summaries(row.session)
-    if not (found and summaries):
-        return ["No step has been sent yet; cost so far is 0."]
-    contents = summaries[0].contents
+    evidence = next(from_ledger(ledger, row.session), None)
+    if not (found and evidence):
+        return ["No step has been sent yet; cost so far is 0."], []
+    contents = evidence.summary.contents
     billed = (each for each in ledger.latest_rows(row.session, 50) if each.usage and each.kind == "step")
-    return [
-        f"Tool calls: {_ranked(contents.calls, '`')}",
-        f"Gate hits: {_ranked(contents.gate_hits | {TOOL_LIST: row.hidden_tools})}",
-        next((f"Last step's usage. {billed_line(each)}" for each in billed), "No usage has been reported yet."),
+    money = [
         f"Session, with subagents: {total_text(figures(found[0].totals, row.currency))}",
+        next((f"Last step's usage. {billed_line(each)}" for each in billed), "No usage has been reported yet."),
+        *(f"Would save most: {each.change}, {each.share:.0%}. {each.how}" for each in _levers(evidence, ledger, rules)),
     ]
+    hits = contents.gate_hits | {TOOL_LIST: row.hidden_tools}
+    return money, [f"Tool calls: {_ranked(contents.calls, '`')}", f"Gate hits: {_ranked(hits)}"]
+
+
+def _levers(evidence: Evidence, ledger: Ledger, rules: Rules) -> list[Lever]:
+    bill = bill_of(evidence.session, None, "", metered_calls(ledger, evidence.session))
+    shares = {evidence.session: trimming.from_totals(evidence)}
+    return levers([bill], shares, Pricing(rules, date.today()), Advice.LEAN_IN_RULES(), Period.whole())[:1]
 
 
 def _ranked(counts: dict[str, int], quote: str = "") -> str:

@@ -16,10 +16,20 @@ class Evidence:
     catalogs: dict[str, Catalog]
     rows: list[Row] = field(default_factory=list)  # only an audit needs them
     source: str = "ledger"
+    notice: str = ""
+
+    @property
+    def session(self) -> str:
+        return self.summary.overview.session
 
     @property
     def agent(self) -> Agent:
         return agent_named(self.summary.overview.agent)
+
+    @property
+    def was_gated(self) -> bool:
+        overview = self.summary.overview
+        return bool(overview.totals.saved) or overview.rules in ("lean", "max")
 
     def carried(self, tables: dict[str, Carried]) -> dict[str, Carried]:
         """Tokens and money that each name in these catalogs took over the session."""

@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from dsh_budget import formatting as show
+from dsh_budget.reports.layout import Money
 from dsh_budget.store.summary import Totals
 from dsh_budget.wire.reply import Usage
 
@@ -17,9 +18,14 @@ class Cost(Struct, kw_only=True):
     currency: str
     other_costs: dict[str, float]
 
+    def cost_cell(self) -> Money:
+        return Money(self.cost, self.currency, self._beside())
+
     def cost_text(self) -> str:
-        others = [show.money(amount, currency) for currency, amount in self.other_costs.items()]
-        return "+".join([show.money(self.cost, self.currency), *others])
+        return show.money(self.cost, self.currency) + self._beside()
+
+    def _beside(self) -> str:
+        return "".join("+" + show.money(amount, currency) for currency, amount in self.other_costs.items())
 
 
 class Figures(Cost, kw_only=True):
@@ -43,9 +49,9 @@ class Figures(Cost, kw_only=True):
     at_list_price: dict[str, int]  # calls, by provider
     unverified_calls: int
 
-    def cost_text(self) -> str:
+    def _beside(self) -> str:
         """~ marks an estimate; a last + says that some calls had no price."""
-        text = super().cost_text()
+        text = super()._beside()
         if self.estimated_cost:
             text += f"+~{show.money(self.estimated_cost, self.currency)}"
         if self.unpriced_calls and self.cost is not None:

@@ -1,18 +1,29 @@
 """Plain-text tables."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from textwrap import fill
 
-from rich.cells import cell_len
+from rich.cells import cell_len, set_cell_size
 
-from dsh_budget.formatting import printable
+from dsh_budget.formatting import decimals_for, money, printable
+
+
+@dataclass(frozen=True)
+class Money:
+    """A cell whose decimals are those of its column."""
+
+    amount: float | None
+    currency: str
+    after: str = ""
 
 
 def table(headings: str, rows: Iterable[Sequence[object]], limit: int | None = None) -> str:
     """`headings` are separated by '|'; one that starts with '<' heads a column of text, aligned left."""
     names = headings.split("|")
     body = list(rows)
-    cells = [[name.lstrip("<") for name in names], *([printable(str(cell)) for cell in row] for row in body[:limit])]
+    columns = [_as_text(column) for column in zip(*body[:limit], strict=True)]
+    cells = [[name.lstrip("<") for name in names], *map(list, zip(*columns, strict=True))]
     widths = [max(cell_len(row[column]) for row in cells) for column in range(len(names))]
     lines = ["  ".join(map(_padded, row, widths, names)).rstrip() for row in cells]
     if limit and len(body) > limit:
@@ -32,6 +43,22 @@ def ending(text: str, width: int) -> str:
     if len(text) <= width:
         return text
     return "…" + text[1 - width :]
+
+
+def beginning(text: str, width: int) -> str:
+    if cell_len(text) <= width:
+        return text
+    return set_cell_size(text, width - 1).rstrip() + "…"
+
+
+def _as_text(column: Sequence[object]) -> list[str]:
+    digits = decimals_for(cell.amount for cell in column if isinstance(cell, Money))
+    texts = []
+    for cell in column:
+        if isinstance(cell, Money):
+            cell = money(cell.amount, cell.currency, digits) + cell.after
+        texts.append(printable(str(cell)))
+    return texts
 
 
 def _padded(cell: str, width: int, heading: str) -> str:

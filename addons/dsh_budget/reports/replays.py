@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from dsh_budget import formatting as show
 from dsh_budget.gates.decision import TOOL_LIST
-from dsh_budget.reports.layout import paragraph, sections, table
+from dsh_budget.reports.layout import Money, paragraph, sections, table
 from dsh_budget.store.summary import add_into
 
 CAVEAT = (
@@ -82,23 +82,23 @@ def replay_text(replays: list[Replay]) -> str:
     return sections(*parts, paragraph(f"{CAVEAT} {_NEEDED}"))
 
 
-def _line(replay: Replay) -> tuple[str, ...]:
-    billed = "-"
+def _line(replay: Replay) -> tuple[object, ...]:
+    billed: object = "-"
     if replay.billed_cost is not None:
-        billed = show.money(replay.billed_cost, replay.currency)
+        billed = Money(replay.billed_cost, replay.currency)
     return (
         show.short_id(replay.session),
         replay.rules,
         _change(replay.cost_before, replay.cost_after),
         billed,
-        show.money(replay.cost_before, replay.currency),
-        show.money(replay.cost_after, replay.currency),
+        Money(replay.cost_before, replay.currency),
+        Money(replay.cost_after, replay.currency),
         _change(replay.received_tokens, replay.sent_tokens),
     )
 
 
 def _gate_line(total: Replay, gate: str) -> tuple[object, ...]:
-    worth = show.money(total.cost_after and total.saved_cost.get(gate, 0), total.currency)
+    worth = Money(total.cost_after and total.saved_cost.get(gate, 0), total.currency)
     counts = (total.cuts.get(gate, 0), total.needed_later_by_gate.get(gate, 0))
     return total.rules, gate, show.tokens(total.saved.get(gate, 0)), worth, *counts
 

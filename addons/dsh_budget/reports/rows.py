@@ -7,13 +7,14 @@ from dsh_budget.agents import agent_named
 from dsh_budget.gates.decision import TOOL_LIST
 from dsh_budget.phrases import SILENCE, Notice, Phrase
 from dsh_budget.reports.figures import list_price_note
-from dsh_budget.reports.layout import ending, paragraph, sections, table
+from dsh_budget.reports.layout import Money, ending, paragraph, sections, table
 from dsh_budget.store.row import FETCH_BACK, Miss, Note, Row
 from dsh_budget.wire.reply import Usage
 
 _LINE = "{:8} {:>6} {:10} {:>7} {:>7} {:>6} {:>6} {:>9} {}"
 HEADING = _LINE.format("time", "step", "call", "sent", "saved", "cached", "out", "cost", "gates")
 
+_STEP_DECIMALS = 5
 _MARKS_WIDTH = 13  # what is left of 80 columns
 _SENT = {"exact": "{}", "estimated": "~{}", "none": "?"}
 _COUNTING = {
@@ -64,9 +65,9 @@ def _output(row: Row) -> str:
 
 def _cost(row: Row) -> str:
     if row.estimated_cost is not None:
-        return "~" + show.money((row.cost or 0) + row.estimated_cost, row.currency)
+        return "~" + show.money((row.cost or 0) + row.estimated_cost, row.currency, _STEP_DECIMALS)
     if row.cost is not None or row.usage or row.estimated_usage:
-        return show.money(row.cost, row.currency)
+        return show.money(row.cost, row.currency, _STEP_DECIMALS)
     return "-"
 
 
@@ -152,9 +153,9 @@ def _savings_table(row: Row) -> str:
     tokens = {FETCH_BACK: -row.fetchback_tokens} | row.saved
     lines = []
     for gate in row.saved | row.saved_cost_by_gate:
-        money = "-"
+        money: object = "-"
         if row.saved_cost is not None:
-            money = show.money(row.saved_cost_by_gate.get(gate, 0), row.currency)
+            money = Money(row.saved_cost_by_gate.get(gate, 0), row.currency)
         lines.append((gate, f"{tokens.get(gate, 0):,}", money))
     if not lines:
         return ""

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from dsh_budget import formatting as show
 from dsh_budget.reports.figures import Figures, figure_fields
-from dsh_budget.reports.layout import paragraph, sections, table
+from dsh_budget.reports.layout import Money, beginning, paragraph, sections, table
 from dsh_budget.store.summary import Overview, Totals
 
 
@@ -21,6 +21,7 @@ class SessionRecord(Figures, kw_only=True):
     rules: str
     model: str
     workspace: str
+    title: str | UnsetType = UNSET
     subagents: "list[SessionRecord] | UnsetType" = UNSET
 
 
@@ -76,7 +77,7 @@ def sessions_text(records: list[SessionRecord], limit: int | None) -> str:
     shown = records[:limit]
     lines = []
     for record in shown:
-        lines.append(_line(record, show.short_id(record.session)))
+        lines.append(_line(record, show.short_id(record.session)[:11]))
         lines += [_line(child, " └ " + show.short_id(child.session)[:8]) for child in record.subagents or ()]
     notes = ["Totals include subagents. Savings are net of fetch-backs, at what each token would have cost."]
     if any(each.estimated_calls for each in shown):
@@ -89,22 +90,16 @@ def sessions_text(records: list[SessionRecord], limit: int | None) -> str:
         notes.append("? counted and billed prompts did not agree within 5%.")
     if len(records) > len(shown):
         notes.append(f"{len(records) - len(shown)} older sessions: use --all.")
-    listing = table("<session|<last|<rules|steps|sent|hit|cost|saved|worth", lines)
+    listing = table("<session|<last|steps|cost|saved|<title or project", lines)
     return sections(listing, "\n".join(map(paragraph, notes)))
 
 
 def _line(record: SessionRecord, name: str) -> tuple[object, ...]:
-    worth = show.money(record.saved_cost, record.currency)
-    if record.unverified_calls:
-        worth += "?"
     return (
         name,
         f"{record.last.astimezone():%m-%d %H:%M}",
-        record.rules[:9],
         record.steps,
-        show.tokens(record.sent_tokens),
-        show.percent(record.cache_hit_rate, 0),
-        record.cost_text(),
-        show.tokens(record.net_saved_tokens),
-        worth,
+        record.cost_cell(),
+        Money(record.saved_cost, record.currency, "?" * bool(record.unverified_calls)),
+        beginning(record.title or show.project_name(record.workspace), 24),
     )

@@ -116,7 +116,7 @@ def by_source(records: list[ToolRecord]) -> list[SourceRecord]:
                 source=source, tools=len(members), tools_called=called, calls=tally.uses, **tally.size_fields()
             )
         )
-    return sorted(sources, key=lambda each: -each.tokens)
+    return sorted(sources, key=lambda each: (-each.sent_tokens, -each.tokens))
 
 
 def tools_text(records: list[ToolRecord], limit: int | None) -> str:
@@ -136,17 +136,18 @@ def tools_text(records: list[ToolRecord], limit: int | None) -> str:
 def skills_text(records: list[SkillRecord], limit: int | None) -> str:
     if not records:
         return "No skill catalog was sent."
-    lines = ((ending(each.skill, 34), *_cells(each), each.uses, "lazy-load" * each.lazy_load) for each in records)
+    lines = ((ending(each.skill, 34), *_cells(each), each.uses, "unused" * each.lazy_load) for each in records)
     flagged = [each.tokens for each in records if each.lazy_load]
     note = (
         f"{len(flagged)} of {len(records)} skills were never used and take {LAZY_SKILL_TOKENS} tokens or more: "
-        f"{sum(flagged):,} tokens at every step."
+        f"{sum(flagged):,} tokens at every step. To keep one out of the catalog, and still call it yourself as /name, "
+        "put `disable-model-invocation: true` at the top of its SKILL.md."
     )
     return sections(table("<skill|per step|sent|cost|uses|<advice", lines, limit), paragraph(note))
 
 
-def _cells(record: Size) -> tuple[str, str, str]:
-    return f"{record.tokens:,}", show.tokens(record.sent_tokens), record.cost_text()
+def _cells(record: Size) -> tuple[object, ...]:
+    return f"{record.tokens:,}", show.tokens(record.sent_tokens), record.cost_cell()
 
 
 def _tallies(
@@ -173,4 +174,4 @@ def _tallies(
         for name, size in holders[catalog].catalogs.get(catalog, {}).items():
             tallies[name].sent_tokens += size * steps.amount
             add_into(tallies[name].costs, {paid_in: size * steps.cost})
-    return sorted(tallies.items(), key=lambda each: (-each[1].tokens, each[0]))
+    return sorted(tallies.items(), key=lambda each: (-each[1].sent_tokens, -each[1].tokens, each[0]))

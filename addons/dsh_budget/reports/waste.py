@@ -6,13 +6,14 @@ from msgspec import Struct
 
 from dsh_budget import formatting as show
 from dsh_budget.reports.evidence import Evidence
-from dsh_budget.reports.layout import ending, paragraph, sections, table
+from dsh_budget.reports.layout import Money, beginning, paragraph, sections, table
+from dsh_budget.reports.levers import Lever
 from dsh_budget.reports.usage import LAZY_SKILL_TOKENS
 from dsh_budget.store.summary import Carried
 
 _NOTE = (
     "Waste is prompt that did no work (tools and skills never used, repeats, long results past an excerpt) plus cache "
-    "misses, ranked by what it cost. `dsh-budget audit` explains one session."
+    "misses, ranked by what it cost. `dsh-budget audit` explains one session, and `spend --levers` the levers."
 )
 
 
@@ -27,6 +28,8 @@ class WasteRecord(Struct):
     main_cause: str
     waste: dict[str, int]
     source: str
+    cost: float | None
+    levers: list[Lever] = []
 
 
 def causes(evidence: Evidence) -> dict[str, Carried]:
@@ -56,17 +59,16 @@ def sweep(sessions: Iterable[Evidence]) -> list[WasteRecord]:
 def sweep_text(records: list[WasteRecord], limit: int | None) -> str:
     lines = (
         (
-            show.short_id(each.session),
-            each.steps,
-            show.tokens(each.sent_tokens),
-            show.tokens(each.waste_tokens),
-            show.money(each.waste_cost, each.currency),
+            show.short_id(each.session)[:8],
+            Money(each.cost, each.currency),
+            Money(each.waste_cost, each.currency),
             each.main_cause.replace("_", " "),
-            ending(each.workspace, 14),
+            "".join(f"{lever.lever} {lever.share:.0%}" for lever in each.levers[:1]),
+            beginning(show.project_name(each.workspace), 16),
         )
         for each in records
     )
-    return sections(table("<session|steps|prompt|waste|worth|<mostly|<workspace", lines, limit), paragraph(_NOTE))
+    return sections(table("<session|cost|waste|<mostly|<best lever|<project", lines, limit), paragraph(_NOTE))
 
 
 def _unused(evidence: Evidence, tables: dict[str, Carried], uses: dict[str, int], least: int) -> Carried:
@@ -86,10 +88,12 @@ def _record(evidence: Evidence) -> WasteRecord:
         workspace=overview.workspace,
         steps=overview.totals.steps,
         sent_tokens=overview.totals.sent_tokens,
-        waste_tokens=sum(each.amount for each in found.values()),
+        # A miss is tokens that were dear, which may be the same ones that were idle.
+        waste_tokens=sum(each.amount for cause, each in found.items() if cause != "cache_misses"),
         waste_cost=if_priced(evidence, sum(each.cost for each in found.values())),
         currency=overview.currency,
         main_cause=max(found, key=lambda cause: (found[cause].cost, found[cause].amount), default=""),
         waste={cause: each.amount for cause, each in found.items()},
         source=evidence.source,
+        cost=overview.totals.cost.get(overview.currency),
     )

@@ -16,6 +16,7 @@ Counting = Literal["exact", "estimated", "none"]
 Status = Literal["ok", "error", "aborted", "denied", "local"]
 Catalog = dict[str, int]  # tokens by tool or skill name
 
+ANONYMOUS = "anon-"  # starts the name of a session whose client gave none
 FETCH_BACK = "fetchback"  # stands beside the gates in `saved_cost_by_gate`
 MAX_DRIFT = 0.05  # between counted and billed prompts, for a row to be verified
 

@@ -41,6 +41,7 @@ class Carryover(Struct, frozen=True):
 
     received: CachedPrompt = CachedPrompt()  # the cache as it would be without us
     sent: CachedPrompt = CachedPrompt()
+    effort: str = ""
 
 
 class StoredSession(Struct, frozen=True):

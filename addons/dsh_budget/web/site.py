@@ -1,8 +1,9 @@
 """The page and its API as a Flask application. Whoever serves it has already checked Host and Origin."""
 
+import hmac
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,7 +17,9 @@ from dsh_budget.config.watching import WatchedRules
 from dsh_budget.errors import StoreError, UserError
 from dsh_budget.formatting import json_line
 from dsh_budget.phrases import Language
+from dsh_budget.spending.books import Sources
 from dsh_budget.store.interface import Store
+from dsh_budget.store.sqlite.history import History
 from dsh_budget.web import views
 from dsh_budget.web.status import Status
 from dsh_budget.wire import jsonio
@@ -33,6 +36,7 @@ _HEADERS = {
     ),
     "x-content-type-options": "nosniff",
     "cross-origin-resource-policy": "same-origin",
+    "referrer-policy": "no-referrer",
     "cache-control": "no-store",
 }
 _MAX_FORM_BYTES = 10_000
@@ -43,7 +47,12 @@ class Site:
     open_store: Callable[[], AbstractContextManager[Store]]  # for one request, so that a slow query holds up no step
     rules: WatchedRules
     upstream: str
-    simulated: bool = False
+    token: str  # for titles and other text: any user of the machine can reach loopback
+    home: Path | None  # None for the demo
+
+    @property
+    def simulated(self) -> bool:
+        return self.home is None
 
 
 def create_app(site: Site) -> Flask:
@@ -62,8 +71,10 @@ def _api(site: Site) -> Blueprint:
 
     @contextmanager
     def asked() -> Iterator[views.Query]:
-        with site.open_store() as store:
-            yield views.Query(store, site.rules.current().rules, request.args)
+        rules = site.rules.current().rules
+        with site.open_store() as store, closing(History(site.home)) as history:
+            sources = Sources(store.ledger, history, rules, site.rules.source, lambda _: None, not site.simulated)
+            yield views.Query(store, rules, request.args, sources, _has_token(site))
 
     def serve(name: str, view: Callable[[views.Query], object]) -> None:
         def respond() -> Response:
@@ -91,6 +102,11 @@ def _api(site: Site) -> Blueprint:
             return _json(views.budget(query))
 
     return api
+
+
+def _has_token(site: Site) -> bool:
+    given = request.headers.get("authorization", "").removeprefix("Bearer ") or request.args.get("token", "")
+    return hmac.compare_digest(given.encode(), site.token.encode())
 
 
 def _status(site: Site, store: Store) -> Status:

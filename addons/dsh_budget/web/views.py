@@ -1,8 +1,9 @@
 """The page's views: the CLI's reports, plus a session's rows as columns for the chart."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
+from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import asdict
@@ -10,15 +11,22 @@ from msgspec.structs import asdict
 from dsh_budget.config.limits import budget_in_force, context_level
 from dsh_budget.config.schema import Rules
 from dsh_budget.errors import StoreError, UserError
-from dsh_budget.reports import ab, audit, limits, usage, waste
+from dsh_budget.reports import ab, audit, limits, usage
 from dsh_budget.reports.evidence import from_ledger
+from dsh_budget.reports.levers import Lever
+from dsh_budget.reports.period import Period
 from dsh_budget.reports.sessions import SessionRecord, families, family_record, session_record
+from dsh_budget.reports.spend import Group
+from dsh_budget.spending import advising
+from dsh_budget.spending.books import Books, Sources
 from dsh_budget.store.days import day_tally
 from dsh_budget.store.interface import Store
 from dsh_budget.store.row import Miss, Row
 from dsh_budget.wire.prompt import PARTS
 
 PAGE_SIZE = 50
+_ADVISED = 25
+_DEAREST = 10
 
 
 @dataclass(frozen=True)
@@ -26,6 +34,11 @@ class Query:
     store: Store
     rules: Rules
     given: Mapping[str, str]
+    sources: Sources
+    may_read_text: bool
+
+    def books(self, paths: list[Path], sessions: Collection[str] | None) -> Books:
+        return Books(self.sources, paths, sessions)
 
     def number(self, key: str) -> int:
         text = self.given.get(key, "0")
@@ -84,6 +97,17 @@ class ToolsView(Struct):
     skills: list[usage.SkillRecord]
 
 
+class SpendView(Struct):
+    first: date
+    last: date
+    total: Group
+    days: list[Group]
+    projects: list[Group]
+    sessions: list[Group]
+    gates_saved: float
+    levers: list[Lever]
+
+
 class _Slice(Struct):
     turn: int
     step: int
@@ -96,6 +120,27 @@ class _Slice(Struct):
     cache_miss: Miss | None
 
 
+def spend(query: Query) -> SpendView:
+    """No log is replayed for it, since that would slow the proxy down."""
+    period = Period.asked(query.given.get("since", "30d"), query.given.get("until", ""), date.today())
+    books = query.books([], None)
+    found = books.spend(period)
+    dearest = found.by("session")[:_DEAREST]
+    if query.may_read_text:
+        for group in dearest:
+            group.title = books.titles.get(group.key, "")
+    return SpendView(
+        first=period.first,
+        last=period.last,
+        total=found.total(),
+        days=found.by("day"),
+        projects=found.by("project")[:_DEAREST],
+        sessions=dearest,
+        gates_saved=books.gates_saved(period),
+        levers=books.levers(period, most_replays=0),
+    )
+
+
 def sessions(query: Query) -> SessionsView:
     found, count = query.store.ledger.latest_families(PAGE_SIZE, query.number("offset"))
     day_limit = next(each for each in _limits(query).settings if each.key == "perDayCost")
@@ -103,6 +148,10 @@ def sessions(query: Query) -> SessionsView:
     if day_limit.value and day_limit.currency:
         currency = day_limit.currency
     records = list(map(family_record, families(found)))
+    if query.may_read_text:
+        titles = query.books([], {each.session for each in records}).titles
+        for record in records:
+            record.title = titles.get(record.session, "")
     return SessionsView(records, count, PAGE_SIZE, _today(query.store, currency), day_limit.value)
 
 
@@ -169,7 +218,7 @@ def tools(query: Query) -> ToolsView:
 
 
 def session_audit(query: Query) -> audit.Audit | None:
-    return next(map(audit.audit, from_ledger(query.store.ledger, query.session(), with_rows=True)), None)
+    return next(advising.audits(from_ledger(query.store.ledger, query.session(), with_rows=True), query.books), None)
 
 
 def budget(query: Query) -> dict[str, object]:
@@ -189,6 +238,7 @@ def _limits(query: Query) -> limits.LimitsReport:
 
 VIEWS: dict[str, Callable[[Query], object]] = {
     "revision": revision,
+    "spend": spend,
     "sessions": sessions,
     "session": session,
     "step": step,
@@ -196,7 +246,7 @@ VIEWS: dict[str, Callable[[Query], object]] = {
     "skills": lambda query: usage.skills(from_ledger(query.store.ledger)),
     "ab": lambda query: ab.compare(families(query.store.ledger.overviews())),
     "audit": session_audit,
-    "sweep": lambda query: waste.sweep(from_ledger(query.store.ledger)),
+    "sweep": lambda query: advising.sweep(from_ledger(query.store.ledger), query.books, _ADVISED),
     "alerts": lambda query: query.store.ledger.alerts(),
     "budget": budget,
     "overflow": budget,

@@ -36,7 +36,8 @@ export function pager({ count, page_size: size }, offset, path) {
 export async function api(name, form) {
   const address = new URL(`api/${name}`, location.href);
   address.searchParams.set("lang", language());
-  const response = await fetch(address, form && { method: "POST", body: JSON.stringify(form) });
+  const headers = { authorization: `Bearer ${new URLSearchParams(location.search).get("token") ?? ""}` };
+  const response = await fetch(address, { headers, ...(form && { method: "POST", body: JSON.stringify(form) }) });
   const body = await response.json();
   if (!response.ok) throw new RangeError(body.error);
   return body;

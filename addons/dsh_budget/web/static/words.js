@@ -2,14 +2,14 @@
 import { CHINESE } from "./zh.js";
 
 const ENGLISH = {
-  toolset: "G1 tool list",
-  tail: "G2 offload",
-  dedup: "G3 repeat",
-  ranges: "G3 line ranges",
-  injections: "G3 injections",
+  toolset: "Hidden tools",
+  tail: "Long results",
+  dedup: "Repeats",
+  ranges: "Repeated lines",
+  injections: "Repeated instructions",
   noise: "Terminal noise",
   outline: "Outline",
-  age: "G4 ageing",
+  age: "Old results",
   readMany: "read_many",
   fetchback: "Fetched back",
   client: "DSH",

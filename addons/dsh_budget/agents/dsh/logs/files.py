@@ -4,7 +4,7 @@ import io
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -17,9 +17,12 @@ from dsh_budget.agents.dsh.home import dsh_home
 from dsh_budget.errors import UserError
 from dsh_budget.wire import jsonio
 
-FORMATS = (0, 3, 4)
+NEWEST_FORMAT = 4
 
 _NAME = re.compile(r"(.*?)(?:\.v(\d+))?\.jsonl(\.zstd?)?", re.IGNORECASE)
+_TYPE = re.compile(r'\{"type": ?"([\w/-]+)"')
+# Streamed pieces are nine lines in ten, and the message that they add up to follows them.
+_PIECES = frozenset({"reasoning-chunks", "text-chunks", "tool-call-chunks", "assistant/chunk"})
 _MAX_LINE = 100_000_000
 
 
@@ -40,20 +43,34 @@ class Event(Struct, rename="camel"):
     seed_length: int | None = None
     is_seeded: bool = False
 
+    @property
+    def is_newer(self) -> bool:
+        """Of a header. In such a log, an event that we cannot read is passed over."""
+        return bool(self.version > NEWEST_FORMAT)
+
+    def complaint(self, error: Exception) -> str:
+        return f"event {self.seq} ({self.type[:40]}) is not as DSH writes it: {type(error).__name__}"
+
 
 def find_logs(paths: list[Path]) -> list[Path]:
     """The logs at these paths, or in DSH's home, with one copy of each session."""
     copies: defaultdict[object, list[Path]] = defaultdict(list)
-    seen: set[Path] = set()
+    for file in log_files(paths):
+        copies[_identity(file, named=file in paths)].append(file)
+    return list(map(_most_complete, copies.values()))
+
+
+def log_files(paths: list[Path]) -> list[Path]:
+    """Every one of them, unopened."""
+    found: dict[str, Path] = {}
     for path in [each.expanduser() for each in paths] or [dsh_home() / "sessions"]:
         if not path.exists():
             hint = "; give the path of a DSH log, or set DSH_HOME" * (not paths)
             raise UserError(f"{path} does not exist{hint}")
+        real = path.resolve()
         for file in _logs_in(path):
-            if file.resolve() not in seen:
-                seen.add(file.resolve())
-                copies[_identity(file, named=file == path)].append(file)
-    return list(map(_most_complete, copies.values()))
+            found.setdefault(str(real) + str(file).removeprefix(str(path)), file)
+    return list(found.values())
 
 
 def logs_changed_since(moment: float) -> list[Path]:
@@ -102,16 +119,16 @@ def _completeness(file: Path) -> tuple[int, int]:
         return -1, 0
 
 
-def read_events(path: Path) -> Iterator[Event]:
-    """The header, then every event. A last line that a live writer has not finished is left out."""
+def read_events(path: Path, wanted: Callable[[str], bool] = bool) -> Iterator[Event]:
+    """The header, then the events of the types that are wanted. A last line that a live writer has not finished is left out."""
     try:
         with path.open("rb") as file:
-            events = _events(_text(file))
+            events = _events(_text(file), wanted)
             header = next(events, None)
             if header is None or header.type != "session":
                 raise UserError("not a DSH session log: it does not start with a session header")
-            if header.version not in FORMATS:
-                raise UserError(f"unknown log format {header.version!r}; formats 0, 3 and 4 can be read")
+            if type(header.version) is not int or header.version < 0:
+                raise UserError(f"unknown log format {header.version!r}")
             yield header
             yield from events
     except (OSError, zstandard.ZstdError) as error:
@@ -131,14 +148,14 @@ def _text(file: io.BufferedReader) -> IO[str]:
     return io.TextIOWrapper(file, json.detect_encoding(file.peek(4)), errors="replace")
 
 
-def _events(text: IO[str]) -> Iterator[Event]:
+def _events(text: IO[str], wanted: Callable[[str], bool]) -> Iterator[Event]:
     for number in count(1):
         line = text.readline(_MAX_LINE)
         if not line:
             return
         if len(line) == _MAX_LINE:
             raise UserError(f"line {number} is over the limit of 100 MB")
-        if not line.isspace():
+        if not (line.isspace() or (number > 1 and _can_skip(line, wanted))):
             try:
                 yield jsonio.decode(line.encode(), Event)
             except jsonio.Unparsable:
@@ -146,3 +163,18 @@ def _events(text: IO[str]) -> Iterator[Event]:
                     return
                 if line.endswith("}\n") or text.read(1000).strip():
                     raise UserError(f"line {number} is not a DSH event") from None
+
+
+def _can_skip(line: str, wanted: Callable[[str], bool]) -> bool:
+    start = _TYPE.match(line)
+    if start is None:
+        return False
+    if start[1] in _PIECES:
+        return '"usage"' not in line[:200]
+    return not wanted(start[1])
+
+
+def newer_format_notice(path: Path, version: int) -> str:
+    if version <= NEWEST_FORMAT:
+        return ""
+    return f"{path} is in log format {version}, newer than we know; what we recognise in it is counted"

@@ -1,14 +1,14 @@
 """Fold a log's events into the requests that DSH sent, and what came back."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
 from dsh_budget.agents.dsh import session_log, wording
-from dsh_budget.agents.dsh.logs.files import Event, read_events
+from dsh_budget.agents.dsh.logs.files import Event, newer_format_notice, read_events
 from dsh_budget.agents.dsh.logs.history import History
+from dsh_budget.agents.dsh.logs.usage import FailedAttempts, usage_in
 from dsh_budget.config.providers import DEEPSEEK, Provider
 from dsh_budget.errors import UserError
 from dsh_budget.markers import LOCAL_ANSWER
@@ -17,11 +17,11 @@ from dsh_budget.wire.dialect import Dialect, Settings
 from dsh_budget.wire.endpoints import CHAT, MESSAGES
 from dsh_budget.wire.jsonio import MISSHAPEN, Json
 from dsh_budget.wire.prompt import Options, Tool
-from dsh_budget.wire.reply import Reply, ToolCall, Usage, reported
+from dsh_budget.wire.reply import Reply, ToolCall
 
 _MESSAGES = frozenset({"system/message", "developer/message", "user/message", "assistant/message", "tool/result"})
 _FIRST_FORMAT_ON_MESSAGES = 4
-_LATEST_MILLISECOND = 4e12
+LATEST_MILLISECOND = 4e12
 
 
 @dataclass(frozen=True)
@@ -44,14 +44,6 @@ class Recorded:
         return self.dialect.write_request(self.settings, self.tools, self.messages, self.extras)
 
 
-@dataclass(frozen=True)
-class Answer:
-    began: datetime
-    ended: datetime
-    provider: Provider
-    reply: Reply
-
-
 class Recording:
     """`dialect` overrides the one that the log's format implies."""
 
@@ -61,10 +53,10 @@ class Recording:
         self._header = header
         self.session = str(header.id)
         self.workspace = header.cwd
-        self.parent = header.parent_session
+        self.notice = newer_format_notice(path, header.version)
         self.created = _moment(header.created_at)
         self._origin = session_log.Origin(header.cwd, header.parent_session, header.origin)
-        self._seed_length = _seed_length(header, path)
+        self._seed_length = seed_length(header, path)
         self._dialect = dialect or _dialect_of(header)
         self._surface: list[tuple[int, Json]] = []
         self._request: Json = {}
@@ -73,6 +65,7 @@ class Recording:
         self._tools: tuple[Tool, ...] = ()
         self._tools_made_from: object = None
         self._step_began = 0.0
+        self._failures = FailedAttempts()
 
     def __iter__(self) -> Iterator[Recorded]:
         for event in self._events:
@@ -80,22 +73,14 @@ class Recording:
                 if recorded := self._take(event):
                     yield recorded
             except (*MISSHAPEN, OverflowError, OSError) as error:
-                problem = f"event {event.seq} ({event.type[:40]}) is not as DSH writes it: {type(error).__name__}"
-                raise UserError(problem) from None
-
-    def answers(self) -> Iterator[Answer]:
-        """Much quicker than rebuilding the requests. Like iterating, it can be done only once."""
-        for event in self._events:
-            with suppress(*MISSHAPEN):
-                if event.type in ("step/start", "request/header"):
-                    self._take(event)
-                elif event.type == "assistant/message" and event.seq >= self._seed_length:
-                    data = jsonio.decode(event.data)
-                    reply = _reply(data.get("usage"), data["message"]["content"])
-                    provider = _provider(self._request.get("config", {}))
-                    yield Answer(_moment(self._step_began or event.time), _moment(event.time), provider, reply)
+                if not self._header.is_newer:
+                    raise UserError(event.complaint(error)) from None
 
     def _take(self, event: Event) -> Recorded | None:
+        if failed := self._failures.ended_by(event):
+            recorded = self._recorded(event, failed, [], self._history, self._step_began)
+            recorded.reply.complete = False
+            return recorded
         if event.type == "step/start":
             self._step_began = event.time
         elif event.type == "request/header":
@@ -172,18 +157,18 @@ class Recording:
             extras=session_log.write(self._origin, data, self._context),
             time=datetime.fromtimestamp((began or event.time or self._header.created_at) / 1000, UTC),
             reply=reply,
-            provider=_provider(config),
+            provider=provider_in(config),
             unbilled=event.seq < self._seed_length or any(text.startswith(LOCAL_ANSWER) for text in reply.texts),
         )
 
 
-def _provider(config: Json) -> Provider:
+def provider_in(config: Json) -> Provider:
     name = str(config.get("provider") or DEEPSEEK.name)[:200]
     return Provider(name, is_deepseek=name in wording.DEEPSEEK_PROVIDERS)
 
 
 def _moment(milliseconds: float) -> datetime:
-    return datetime.fromtimestamp(min(max(milliseconds, 0), _LATEST_MILLISECOND) / 1000, UTC)
+    return datetime.fromtimestamp(min(max(milliseconds, 0), LATEST_MILLISECOND) / 1000, UTC)
 
 
 def _dialect_of(header: Event) -> Dialect:
@@ -192,23 +177,16 @@ def _dialect_of(header: Event) -> Dialect:
     return CHAT
 
 
-def _seed_length(header: Event, path: Path) -> int:
+def seed_length(header: Event, path: Path) -> int:
     """How many events a fork inherited."""
     if header.seed_length or not (header.is_seeded or header.parent_session):
         return header.seed_length or 0
-    ends = (event for event in read_events(path) if event.type == "session/end-seed")
+    ends = (event for event in read_events(path, "session/end-seed".__eq__) if event.type == "session/end-seed")
     return max((event.seq for event in ends if b'"inherited":true' in bytes(event.data).replace(b" ", b"")), default=0)
 
 
 def _reply(figures: object, answer: list[Json]) -> Reply:
-    usage = Usage(
-        input=reported(figures, "inputTokens") or 0,
-        cache_read=reported(figures, "cacheReadTokens") or 0,
-        cache_write=reported(figures, "cacheWriteTokens") or 0,
-        output=reported(figures, "outputTokens") or 0,
-        reasoning=reported(figures, "reasoningTokens"),
-    )
-    reply = Reply(usage, prompt_is_whole=True, output_is_final=True, complete=True)
+    reply = Reply(usage_in(figures), prompt_is_whole=True, output_is_final=True, complete=True)
     for at, each in enumerate(answer):
         if each["type"] == "tool-call":
             reply.calls[at] = ToolCall(str(each["name"]), [str(each["arguments"])])

@@ -3,7 +3,7 @@ import { cost, money, percent, sessionLink, shortId, tokens, tone, when, whole }
 import { t } from "../words.js";
 
 export async function sessionsView({ offset, status }) {
-  const data = await api(`sessions?offset=${offset}`);
+  const [data, spend] = await Promise.all([api(`sessions?offset=${offset}`), api("spend")]);
   if (!data.count) return [emptyState()];
   const { today } = data;
   const rows = data.sessions.flatMap((each) => [each, ...each.subagents.map((child) => ({ ...child, nested: true }))]);
@@ -19,6 +19,7 @@ export async function sessionsView({ offset, status }) {
       card(t("Sessions"), whole(data.count), t("subagents not counted")),
       card(t("Rules"), status.rules_name, t("for new sessions"), "words"),
     ),
+    spend.levers.length > 0 && leversSection(spend),
     section(
       t("Sessions"),
       sessionsTable(rows),
@@ -28,8 +29,19 @@ export async function sessionsView({ offset, status }) {
   ];
 }
 
+function leversSection({ total, levers }) {
+  const columns = [
+    [t("What to change"), (lever) => [lever.change, h("small", null, ` ${lever.how}`)], "text.wrap"],
+    [t("Would save"), (lever) => money(lever.saving, lever.currency)],
+    [t("Share"), (lever) => percent(lever.share)],
+    [t("Basis"), (lever) => t(lever.basis), "text.wide"],
+  ];
+  const note = t("At today's prices. They overlap, so do not add them up.");
+  return section(t("{0} in the last 30 days", money(total.cost, total.currency)), table(columns, levers), h("small", null, note));
+}
+
 export function sessionsTable(rows) {
-  const name = (row) => h(row.nested ? ".child" : "", null, h("a", { href: sessionLink(row.session) }, shortId(row.session)));
+  const name = (row) => h(row.nested ? ".child" : "", null, h("a", { href: sessionLink(row.session) }, row.title || shortId(row.session)));
   const saved = (row) => h(`span.${tone(row.saved_cost)}`, null, money(row.saved_cost, row.currency), row.unverified_calls > 0 && h("small", null, t("unverified")));
   return table(
     [

@@ -1,0 +1,32 @@
+"""Finding a session by its title or its project."""
+
+from collections.abc import Collection
+
+from dsh_budget.errors import UserError
+from dsh_budget.paths import state_home
+from dsh_budget.store.interface import Ledger
+
+
+def titles_of(sessions: Collection[str]) -> dict[str, str]:
+    from dsh_budget.spending.logs import Logs, fullest
+    from dsh_budget.store.sqlite.history import History
+
+    logs = Logs(History(state_home()), lambda _: None).own(sessions)
+    return {session: log.heading.title for session, log in fullest(logs).items()}
+
+
+def has_words(words: list[str], title: str, workspace: str) -> bool:
+    text = f"{title}\n{workspace}".casefold()
+    return all(word in text for word in " ".join(words).casefold().split())
+
+
+def find_session(ledger: Ledger, name: str | None) -> str:
+    """By its id or, failing that, the latest whose title or project holds these words."""
+    if not name or ledger.sessions_starting((name, f"session-{name}")):
+        return ledger.find_session(name)
+    overviews = sorted(ledger.overviews(), key=lambda each: (not each.parent, each.last), reverse=True)
+    titles = titles_of({each.session for each in overviews})
+    for each in overviews:
+        if has_words([name], titles.get(each.session, ""), each.workspace):
+            return each.session
+    raise UserError(f"no session {name!r}; `dsh-budget sessions` lists them")

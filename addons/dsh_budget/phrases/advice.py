@@ -1,0 +1,84 @@
+"""The levers, in words."""
+
+from dsh_budget.phrases.phrase import Wording
+
+
+class Advice(Wording):
+    CHEAPER_MODEL = "Use {model}", "改用 {model}"
+    SET_MODEL = (
+        "Choose {model} in DSH's model picker, or set `model: {model}` under `agent-default-model` in its patch.",
+        "在 DSH 的模型选择器中选 {model}，或在其 patch 的 `agent-default-model` 下写 `model: {model}`。",
+    )
+    OFF_PEAK = "Work outside peak hours", "避开高峰时段"
+    AVOID_HOURS = (
+        "Leave unattended work for outside {hours} o'clock, Beijing time, on working days.",
+        "把无人值守的任务安排在北京时间工作日 {hours} 点以外。",
+    )
+    FEWER_MISSES = "Avoid cache misses", "避免缓存未命中"
+    KEEP_MODEL = (
+        "Most came from switching model within a session. Start a new session to switch.",
+        "多数源于会话中途切换模型。要切换请新开会话。",
+    )
+    KEEP_EFFORT = (
+        "Most came from changing effort within a session. Start a new session to change it.",
+        "多数源于会话中途改变推理强度。要改请新开会话。",
+    )
+    KEEP_SYSTEM = (
+        "Most came from a changed system prompt. Change presets and plugins between sessions.",
+        "多数源于系统提示词变化。请在会话之间更换预设和插件。",
+    )
+    KEEP_TOOLS = (
+        "Most came from a changed tool list. Mount or load what a session needs at its start.",
+        "多数源于工具列表变化。请在会话开始时挂载或加载所需工具。",
+    )
+    KEEP_HISTORY = (
+        "Most came from earlier messages changing. `dsh-budget audit` names each one.",
+        "多数源于较早的消息被改动。`dsh-budget audit` 会逐条列出。",
+    )
+    AFTER_IDLE = (
+        "Most came after a pause of over an hour. Run /compact before a long break, or start a new session after it.",
+        "多数发生在超过一小时的停顿之后。长时间休息前先 /compact，或之后新开会话。",
+    )
+    PROVIDERS_MISSES = (
+        "In most, nothing in the prompt had changed: the provider lost its cache. Only another provider can help.",
+        "多数情况下提示词并未变化，是服务方丢失了缓存。只有更换服务方才可能改善。",
+    )
+    COMPACT_AT = "Compact at {tokens:,} tokens", "在 {tokens:,} token 时压缩"
+    SET_COMPACTION = (
+        "Add `{{id: compaction-basic, config: {setting}}}` to DSH's patch.",
+        "在 DSH 的 patch 中加入 `{{id: compaction-basic, config: {setting}}}`。",
+    )
+    LOWER_EFFORT = (
+        "Lower effort from {level} to {lower} (reasoning is {share:.0%} of the cost)",
+        "把推理强度从 {level} 降到 {lower}（推理占费用的 {share:.0%}）",
+    )
+    SET_EFFORT = (
+        "Between sessions, choose {level} in DSH's model picker, or set `reasoningEffort: {level}` under "
+        "`agent-default-model` in its patch.",
+        "在会话之间，于 DSH 的模型选择器中选 {level}，或在其 patch 的 `agent-default-model` 下写 "
+        "`reasoningEffort: {level}`。",
+    )
+    UNUSED_TOOLS = "Leave out unused tools and skills", "去掉不用的工具和技能"
+    SHORTEN_RESULTS = "Shorten long and repeated results", "缩短过长和重复的结果"
+    RUN_LEAN = "Run `dsh-budget run --rules lean -- dsh web`.", "运行 `dsh-budget run --rules lean -- dsh web`。"
+    EXTEND_LEAN = "Write `extends: lean` in {file}.", "在 {file} 中写 `extends: lean`。"
+    LEAN_IN_RULES = (
+        "Start the proxy with `--rules lean`, or write `extends: lean` in its rules file.",
+        "用 `--rules lean` 启动代理，或在其规则文件中写 `extends: lean`。",
+    )
+    DROP_SKILLS = (
+        "Put `disable-model-invocation: true` at the top of each SKILL.md that `dsh-budget skills` flags. {before}",
+        "在 `dsh-budget skills` 标出的每个 SKILL.md 开头加上 `disable-model-invocation: true`。{before}",
+    )
+    TRY_ARM = (
+        "Do a few of your own tasks both ways (`{arm}`), and compare the work and `dsh-budget spend --by session`.",
+        "用两种方式（`{arm}`）各做几个你自己的任务，比较结果和 `dsh-budget spend --by session`。",
+    )
+    TRY_PATCH = (
+        "Do a few long tasks with and without it, and compare the work and `dsh-budget spend --by session`.",
+        "在加与不加的情况下各做几个长任务，比较结果和 `dsh-budget spend --by session`。",
+    )
+    SEE_SPEND = (
+        "The work does not change. See the effect in `dsh-budget spend --levers --since 7d`.",
+        "工作结果不变。可在 `dsh-budget spend --levers --since 7d` 中查看效果。",
+    )

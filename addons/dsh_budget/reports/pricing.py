@@ -1,0 +1,68 @@
+"""Parcels with their prices: what each one cost on its day, and what it would cost today."""
+
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from functools import cache
+
+from dsh_budget.config.providers import Provider
+from dsh_budget.config.schema import Rules
+from dsh_budget.counting.models import KnownModel, identify
+from dsh_budget.counting.prices import Price, as_of, price_at, web_tool_fee
+from dsh_budget.reports.bills import Parcel
+
+
+@dataclass(frozen=True, slots=True)
+class Paid:
+    uncached: float  # with fees that are charged by the call
+    cached: float
+    output: float
+    reasoning: float  # part of `output`
+    estimated: float
+    at_list_price: bool
+
+    @property
+    def total(self) -> float:
+        return self.uncached + self.cached + self.output
+
+
+class Pricing:
+    def __init__(self, rules: Rules, today: date) -> None:
+        self.rules = rules
+        self.todays_rules = as_of(rules, today)
+        self._identify = cache(lambda name, provider: identify(rules, name, provider, today))
+
+    def model(self, parcel: Parcel) -> KnownModel:
+        return self._identify(parcel.model, Provider(parcel.provider, parcel.is_deepseek))
+
+    def paid(self, parcel: Parcel) -> Paid | None:
+        """As the proxy priced it, if it did so in this currency; else from the table. None if it has no price."""
+        usage = parcel.usage
+        billed = parcel.billed
+        if billed and billed.currency == self.rules.currency:
+            cached = usage.cache_read * billed.hit / 1e6
+            output = usage.output * billed.output / 1e6
+            reasoning = parcel.reasoning * billed.output / 1e6
+            uncached = max(0, parcel.cost - cached - output)
+            return Paid(uncached, cached, output, reasoning, parcel.estimated_cost, billed.at_list_price)
+        if billed and not (usage.total or parcel.estimated.total):
+            return Paid(parcel.calls * web_tool_fee(self.rules, self.rules.currency), 0, 0, 0, 0, False)
+        price = self._price(self.rules, self.model(parcel).priced_as, parcel)
+        if price is None:
+            return None
+        cached = usage.cache_read * price.hit
+        output = usage.output * price.output
+        uncached = price.cost(usage) - cached - output
+        estimated = price.cost(parcel.estimated)
+        reasoning = parcel.reasoning * price.output
+        return Paid(uncached, cached, output, reasoning, estimated, self.model(parcel).at_list_price)
+
+    def today(self, parcel: Parcel, model: str = "") -> Price | None:
+        """At the same hour of the same weekday."""
+        return self._price(self.todays_rules, model or self.model(parcel).priced_as, parcel)
+
+    def _price(self, rules: Rules, model: str, parcel: Parcel) -> Price | None:
+        return price_at(rules, model, parcel.time, rules.currency, parcel.longest_prompt)
+
+
+def local_time(parcel: Parcel) -> datetime:
+    return datetime.fromtimestamp(parcel.time, UTC).astimezone()
