@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from dsh_budget import __version__
-from dsh_budget.cli import analysis, budget, ledger, proxy, setup
+from dsh_budget.cli import analysis, budget, ledger, proxy, service, setup
 from dsh_budget.cli.output import tell
 from dsh_budget.errors import UserError
 
@@ -21,6 +21,7 @@ _COMMANDS = (
 for _command in _COMMANDS:
     # What follows the command to run is that command's own, options included.
     app.command(context_settings={"allow_interspersed_args": _command is not proxy.run})(_command)
+app.add_typer(service.app)
 
 
 def _print_version(asked: bool) -> None:

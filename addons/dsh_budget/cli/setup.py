@@ -1,11 +1,13 @@
 """Commands that set things up, check them and clear them away."""
 
+import os
 from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 import typer
 
-from dsh_budget.cli.output import Csv, Json, Port, emit, open_store, tell
+from dsh_budget.cli.output import Csv, Json, Port, emit, open_store, rules_source, tell
+from dsh_budget.config.addresses import port_option
 from dsh_budget.config.limits import budget_in_force
 from dsh_budget.errors import UserError
 from dsh_budget.formatting import counted
@@ -41,16 +43,55 @@ def connect(port: Port = DEFAULT_PORT, profile: Profile = None, dry_run: DryRun 
     if not port:
         raise UserError("--port must be the port that `serve` listens on")
     print(patching.connect(f"http://127.0.0.1:{port}", profile, dry_run))
+    if not dry_run:
+        _offer_service(port)
+
+
+def _offer_service(port: int) -> None:
+    from dsh_budget.launch.presence import probe
+    from dsh_budget.launch.service import control, options
+
+    url = f"http://127.0.0.1:{port}"
+    present = control.installed()
+    if present and present.port == port:
+        print("A service is installed for that port. To check: dsh-budget service status")
+        return
+    # A proxy that is already set up may have options that a plain yes would drop.
+    if os.isatty(0) and os.isatty(1) and not present and not probe(url):
+        source = rules_source()
+        if typer.confirm(f"Start the proxy now and at each login, with rules {source}?", default=True):
+            try:
+                print(
+                    control.install(
+                        control.system_manager(), options.service_for(port, None, source, None, tell), False
+                    )
+                )
+            except UserError as error:
+                tell(f"warning: DSH is connected, but no service was installed: {error}")
+            return
+    print(f"To keep the proxy running, with the options of `serve`: dsh-budget service install{port_option(url)}")
 
 
 def disconnect(profile: Profile = None, dry_run: DryRun = False) -> None:
-    """Undo connect.
+    """Undo connect, and remove the service once no profile needs it.
 
     Example: dsh-budget disconnect
     """
     from dsh_budget.agents.dsh.settings import patching
+    from dsh_budget.launch.service import control
+    from dsh_budget.launch.service.dependants import dependants
 
+    service = control.installed()
+    before = dependants(service)
     print(patching.disconnect(profile, dry_run))
+    left = dependants(service)
+    if dry_run:
+        left = [each for each in before if profile and each != profile]
+    if before and not left:
+        try:
+            print(control.remove(control.system_manager(), dry_run))
+        except UserError as error:
+            tell(f"warning: DSH is disconnected, but the service is still installed: {error}")
 
 
 def doctor(

@@ -1,0 +1,1 @@
+"""Keep `serve` running, under the service manager of the user's own login."""
