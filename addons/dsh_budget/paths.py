@@ -1,6 +1,7 @@
 """Where state and shipped files live, and how our own files are written."""
 
 import os
+import sys
 import tempfile
 from pathlib import Path
 
@@ -28,6 +29,13 @@ def private_folder(folder: Path) -> Path:
         private_folder(folder.parent)
         folder.mkdir(mode=0o700, exist_ok=True)
     return folder
+
+
+def as_others_see(folder: Path) -> Path:
+    """Microsoft Store Python redirects what it makes in %LOCALAPPDATA%, and shows where only once the folder exists."""
+    if sys.platform == "win32":
+        private_folder(folder)
+    return Path(os.path.realpath(folder))
 
 
 def write_private(path: Path, content: bytes) -> None:

@@ -6,8 +6,10 @@ import shutil
 import signal
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 from dsh_budget.errors import UserError
+from dsh_budget.launch import batch
 
 _PASSED_ON = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGBREAK")
 _FROM_THE_KEYBOARD = ("SIGINT", "SIGQUIT", "SIGBREAK")
@@ -43,8 +45,9 @@ async def run_child(command: list[str], environment: dict[str, str]) -> int:
         if hasattr(signal, name) and (name != "SIGHUP" or signal.getsignal(getattr(signal, name)) != signal.SIG_IGN):
             signal.signal(getattr(signal, name), lambda number, _: loop.call_soon_threadsafe(pass_on, number))
     try:
-        # Our own descriptors are not inheritable; this passes on those that we were given, as for `--patch <(…)`.
-        child = await asyncio.create_subprocess_exec(*command, env=environment, close_fds=sys.platform == "win32")
+        child = await _start(command, environment)
+    except UserError as error:
+        raise CannotRun(command[0], str(error), 126) from None
     except OSError as error:
         raise CannotRun(command[0], str(error.strerror), 126) from None
     for number in early:
@@ -53,6 +56,17 @@ async def run_child(command: list[str], environment: dict[str, str]) -> int:
     if status < 0:  # killed by that signal
         return 128 - status
     return status
+
+
+async def _start(command: list[str], environment: dict[str, str]) -> asyncio.subprocess.Process:
+    if sys.platform == "win32" and batch.is_batch(command[0]):
+        direct = batch.behind_npm_shim(Path(command[0]))
+        if not direct:
+            line = batch.command_line([str(Path(command[0]).absolute()), *command[1:]])
+            return await asyncio.create_subprocess_shell(line, env=environment)
+        command = [*direct, *command[1:]]
+    # Our own descriptors are not inheritable; this passes on those that we were given, as for `--patch <(…)`.
+    return await asyncio.create_subprocess_exec(*command, env=environment, close_fds=sys.platform == "win32")
 
 
 def _shares_our_terminal() -> bool:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from dsh_budget.config.schema import Tail
 from dsh_budget.gates import offloads
-from dsh_budget.paths import write_private
+from dsh_budget.paths import as_others_see, write_private
 from dsh_budget.store.interface import DAY_SECONDS, Files
 from dsh_budget.store.sqlite.decisions import SqliteSessions
 
@@ -29,6 +29,12 @@ class _File:
     modified: float
     size: int
     path: str
+    real_path: str
+
+    @property
+    def names(self) -> set[str]:
+        """A pointer may hold either."""
+        return {self.path, self.real_path}
 
 
 @dataclass
@@ -51,8 +57,17 @@ class OffloadFolder(Files):
         self._listing: _Listing | None = None
         self._stamps: dict[str, int] = {}  # each folder's time of change, as we last left it
         self._disturbances = 0
+        self._resolved: dict[str, str] = {}
 
     def folder(self, rules: Tail) -> str:
+        """The name for new pointers, which another program must be able to follow. Earlier pointers keep theirs."""
+        named = self._named(rules)
+        if named not in self._resolved:
+            with suppress(OSError):  # writing the file will fail too, and say so
+                self._resolved[named] = str(as_others_see(Path(named)))
+        return self._resolved.get(named, named)
+
+    def _named(self, rules: Tail) -> str:
         return rules.dir or self._default
 
     def add(self, contents: dict[str, bytes], rules: Tail) -> None:
@@ -62,8 +77,8 @@ class OffloadFolder(Files):
         needed = sum(map(len, missing.values()))
         with self._lock:
             listing = self._listing
-            if listing is None or listing.folder != self.folder(rules):
-                listing = self._list(self.folder(rules), _IN_USE_SECONDS)
+            if listing is None or listing.folder != self._named(rules):
+                listing = self._list(self._named(rules), _IN_USE_SECONDS)
                 self._listing = listing
             self._shrink(listing, rules.max_megabytes * 1e6 - needed, keep=set(contents))
             if listing.size + needed > rules.max_megabytes * 1e6:
@@ -95,9 +110,9 @@ class OffloadFolder(Files):
 
     def keep_house(self, rules: Tail) -> None:
         last = self._listing
-        if last and last.folder == self.folder(rules) and time.time() < last.made + _LIST_EVERY_SECONDS:
+        if last and last.folder == self._named(rules) and time.time() < last.made + _LIST_EVERY_SECONDS:
             return
-        listing = self._list(self.folder(rules), _IN_USE_SECONDS)
+        listing = self._list(self._named(rules), _IN_USE_SECONDS)
         _delete_older(listing, rules.keep_days * DAY_SECONDS, dry_run=False)
         self._shrink(listing, rules.max_megabytes * 1e6, keep=set())
         with self._lock:
@@ -105,25 +120,28 @@ class OffloadFolder(Files):
 
     def prune(self, rules: Tail, in_use_for: float, max_age: float, dry_run: bool) -> tuple[int, int]:
         """Returns the files deleted and the bytes left."""
-        listing = self._list(self.folder(rules), in_use_for)
+        listing = self._list(self._named(rules), in_use_for)
         return _delete_older(listing, max_age, dry_run), listing.size
 
     def _list(self, folder: str, in_use_for: float) -> _Listing:
         now = time.time()
         in_use = self._sessions.files_in_use(now - in_use_for)
+        real_folder = os.path.realpath(folder)
         files = []
         with suppress(OSError), os.scandir(folder) as found:
             for each in found:
                 with suppress(OSError):
                     if offloads.FILE_NAME.fullmatch(each.name):
-                        files.append(_File(each.stat().st_mtime, each.stat().st_size, each.path))
-        idle = sorted(file for file in files if file.path not in in_use and file.modified < now - _NEW_SECONDS)
+                        real_path = os.path.join(real_folder, each.name)  # noqa: PTH118 (a Path for each is slow)
+                        files.append(_File(each.stat().st_mtime, each.stat().st_size, each.path, real_path))
+        idle = sorted(file for file in files if in_use.isdisjoint(file.names) and file.modified < now - _NEW_SECONDS)
         return _Listing(folder, now, sum(file.size for file in files), deque(idle))
 
     def _shrink(self, listing: _Listing, max_bytes: float, keep: set[str]) -> None:
         while listing.size > max_bytes and listing.idle:
             file = listing.idle.popleft()
-            if file.path not in keep and not self._sessions.is_in_use(file.path, time.time() - _IN_USE_SECONDS):
+            since = time.time() - _IN_USE_SECONDS
+            if keep.isdisjoint(file.names) and not any(self._sessions.is_in_use(name, since) for name in file.names):
                 Path(file.path).unlink(missing_ok=True)
                 listing.size -= file.size
 
