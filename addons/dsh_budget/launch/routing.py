@@ -4,11 +4,10 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from dsh_budget.agents.dsh.settings import layers, patching
 from dsh_budget.agents.dsh.settings.layers import CHAT, SEARCH, Endpoint, Setting
-from dsh_budget.config.addresses import OFFICIAL_HOST, is_loopback, port_option
+from dsh_budget.config.addresses import is_loopback, port_option
 from dsh_budget.config.providers import DEEPSEEK, flat_rate_advice
 from dsh_budget.errors import UserError
 from dsh_budget.launch import bypass
@@ -54,9 +53,9 @@ def _routes(endpoint: Endpoint, profiles: Profiles, proxy_url: str) -> Iterator[
 def _route(setting: Setting, plugins_proxy: str, proxy_url: str) -> Finding:
     name = setting.endpoint.name
     detail = f"DSH will use {setting.shown}, set by {setting.layer}"
-    is_ours = is_loopback(setting.host) and urlsplit(setting.url).port == urlsplit(proxy_url).port
+    is_ours = setting.is_at(proxy_url)
     address = setting.url
-    if plugins_proxy and not is_ours and (setting.endpoint is CHAT or setting.host == OFFICIAL_HOST):
+    if plugins_proxy and not is_ours:
         detail += ", through our plugin"
         address = plugins_proxy
     if probe(address):
@@ -82,7 +81,7 @@ def _providers(profiles: Profiles) -> Iterator[Finding]:
 
 def _provider(name: str, is_default: bool, has_plugin: bool) -> Finding:
     if has_plugin:
-        return Finding("provider", "ok", f"calls to {name} are metered. {flat_rate_advice(name)}")
+        return Finding("provider", "ok", f"calls to {name} are sent to the proxy. {flat_rate_advice(name)}")
     fix = f"{_CONNECT} {flat_rate_advice(name)}"
     if is_default:
         return Finding("provider", "fail", f"the default model is on {name}, whose calls bypass the proxy", fix)
@@ -106,9 +105,10 @@ def _evidence(home: Path, profiles: Profiles) -> Iterator[Finding]:
     for patch in map(layers.patch_path, {None, *profiles}):
         with suppress(OSError):
             since = max(since, datetime.fromtimestamp(patching.plugin_beside(patch).stat().st_mtime, UTC))
+    start = f"{since.astimezone():%Y-%m-%d %H:%M}"
     with suppress(UserError), closing(SqliteStore(home)) as store:  # a bad ledger has a check of its own
         if unseen := bypass.unseen_calls(store.ledger, since):
             fix = f"{_CONNECT} Restart a DSH that was running. A provider that uses WebSockets cannot be caught."
-            yield Finding("bypass", "warn", f"since {since.astimezone():%Y-%m-%d}, {bypass.describe(unseen)}", fix)
+            yield Finding("bypass", "warn", f"since {start}, {bypass.describe(unseen)}", fix)
         else:
-            yield Finding("bypass", "ok", "every recent call in DSH's logs is in the ledger")
+            yield Finding("bypass", "ok", f"every call in DSH's logs since {start} is in the ledger")

@@ -56,7 +56,7 @@ def demo(port: int) -> None:
 def _routes(upstream: str | None) -> Routes:
     if upstream:
         return Routes(Upstream.parse(upstream), replaces_deepseek=True)
-    # If `connect` replaced a gateway's address, calls and their key must still go to that gateway.
+    # If an earlier release's `connect` replaced a gateway's address, calls and their key must still go to that gateway.
     chat, search = displaced_urls()
     if any(url and not url.startswith("http") for url in (chat, search)):
         raise UserError("before `connect`, DSH computed its base URL with !!js; give that address as --upstream")

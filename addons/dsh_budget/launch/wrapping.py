@@ -21,7 +21,7 @@ from dsh_budget.errors import StoreError, UserError
 from dsh_budget.launch import bypass, child, other_agents
 from dsh_budget.launch.environment import is_interceptable, pointing_at
 from dsh_budget.launch.presence import announced, is_claimed, probe
-from dsh_budget.paths import private_folder, state_home
+from dsh_budget.paths import as_others_see, private_folder, state_home
 from dsh_budget.proxy.console import console
 from dsh_budget.proxy.routes import Routes
 from dsh_budget.proxy.server import Launch, running_proxy
@@ -86,6 +86,7 @@ def _possible_proxies(asked: Run, chat: Setting) -> list[str]:
         urls.append(chat.url)
     if not asked.upstream:
         urls.append(os.environ.get(CHAT.variable, ""))
+        urls.append(layers.plugins_proxy_for(asked.command))
     # An upstream given on purpose is asked whether it is a dsh-budget only if one of ours has claimed its port.
     elif is_claimed(state_home(), Upstream.parse(asked.upstream).port):
         urls.append(asked.upstream)
@@ -113,7 +114,11 @@ async def _reuse(asked: Run, found: Status, url: str, saved: bool) -> int:
     start = _last_id(store)
     environment = dict(os.environ)
     if not (layers.is_signed_in() and plugin.can_be_given_to(asked.command)):
-        environment |= {CHAT.variable: url, SEARCH.variable: f"{found.url}/v1"}
+        for endpoint, address in ((CHAT, url), (SEARCH, f"{found.url}/v1")):
+            present = Setting(endpoint, os.environ.get(endpoint.variable, ""), "", False)
+            # A gateway's key must not go to that proxy's upstream.
+            if not present.url or present.is_at(found.url) or asked.upstream:
+                environment[endpoint.variable] = address
     entry = plugin.entry_for(plugin.SOURCE, url, _hides_tools(rules or found.rules))
     status = await _run_child(asked, environment, entry)
     if summary := _summary(store, start, None):
@@ -127,15 +132,16 @@ async def _wrap(asked: Run, used: list[Setting]) -> int:
     routes = _routes(asked, used)
     bypasses = [each for each in used if each.saved and (each.host not in routes.intercepted or is_loopback(each.host))]
     has_plugin = plugin.can_be_given_to(asked.command)
-    if has_plugin:  # it catches calls to a model at any address, and searches at DeepSeek's
-        bypasses = [each for each in bypasses if each.endpoint is SEARCH and each.host != OFFICIAL_HOST]
+    if has_plugin:  # it catches calls at any address
+        bypasses = []
     launch = Launch(routes, 0, asked.rules or "observe", asked.ca)
     store = SqliteStore(state_home())
     seen: set[str] = set()
     with ExitStack() as running:
         if asked.intercept:
             # Not a temp folder: commands in DSH's sandbox inherit the CA's path, and cannot see those.
-            folder = running.enter_context(tempfile.TemporaryDirectory(prefix="ca-", dir=private_folder(state_home())))
+            parent = as_others_see(private_folder(state_home()))
+            folder = running.enter_context(tempfile.TemporaryDirectory(prefix="ca-", dir=parent))
             launch = replace(launch, ca_folder=Path(folder))
         async with running_proxy(launch) as proxy:
             proxy.addon.exchanges.sessions = seen

@@ -107,7 +107,9 @@ def _first_segment(path: str) -> tuple[str, str]:
 
 def _provider(request: http.Request, behind_address: Provider) -> Provider:
     """Under DSH's name for it, if our plugin gave that. The address alone says whether it is DeepSeek."""
-    if name := unquote(request.headers.pop(PROVIDER_HEADER, ""))[:200]:
+    name = unquote(request.headers.pop(PROVIDER_HEADER, ""))[:200]
+    is_misleading = name == DEEPSEEK.name and not behind_address.is_deepseek  # a gateway in DeepSeek's place
+    if name and not is_misleading:
         return Provider(name, behind_address.is_deepseek)
     if behind_address == DEEPSEEK and wording.ACCOUNT_HEADER in request.headers:
         return DEEPSEEK_ACCOUNT

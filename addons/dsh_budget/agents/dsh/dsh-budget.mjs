@@ -38,13 +38,14 @@ async function* asCall({ provider, sessionId }, next) {
   }
 }
 
-// Calls to a model, and whatever else goes to DeepSeek's API, go to the proxy, which sends them on to the same address.
+// Calls to a model, searches and all else for DeepSeek's API go to the proxy, which sends them on to the same address.
 async function throughProxy(input, init) {
   const config = shared.configs.at(-1);
   const call = shared.call.getStore();
   const url = URL.parse(input.url ?? input);
   const isPost = (init?.method ?? input.method ?? "").toUpperCase() === "POST";
-  const isBilled = isPost && url && (call ? !SIGNS_IN.test(url.pathname) : url.origin === DEEPSEEK);
+  const isSearch = () => new Headers(init?.headers ?? input.headers).has("anthropic-version");
+  const isBilled = isPost && url && (call ? !SIGNS_IN.test(url.pathname) : url.origin === DEEPSEEK || isSearch());
   if (!config || !isBilled || config.skip?.includes(url.hostname)) return shared.direct(input, init);
 
   const request = new Request(input, init);

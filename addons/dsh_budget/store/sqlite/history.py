@@ -1,6 +1,6 @@
 """`history.db`: what was read from logs, and worked out from them.
 
-It holds titles, so it is kept apart from the ledger. If it cannot be used, everything is read again and nothing is kept.
+It holds titles, so it is kept apart from the ledger. If it cannot be used, every log is read again each time.
 """
 
 from collections.abc import Iterable

@@ -120,7 +120,7 @@ def _completeness(file: Path) -> tuple[int, int]:
 
 
 def read_events(path: Path, wanted: Callable[[str], bool] = bool) -> Iterator[Event]:
-    """The header, then the events of the types that are wanted. A last line that a live writer has not finished is left out."""
+    """The header, then the events of the wanted types. A last line that a live writer has not finished is left out."""
     try:
         with path.open("rb") as file:
             events = _events(_text(file), wanted)

@@ -47,6 +47,9 @@ class Setting:
             return urlsplit(self.url).hostname or ""
         return ""
 
+    def is_at(self, proxy_url: str) -> bool:
+        return is_loopback(self.host) and urlsplit(self.url).port == urlsplit(proxy_url).port
+
     @property
     def saved_url(self) -> str:
         return self.url * self.saved
@@ -112,18 +115,31 @@ def effective(
 
 def for_command(endpoint: Endpoint, command: list[str]) -> Setting:
     """As far as a command line tells. For a script that starts DSH, any profile's saved URL is worth a warning."""
-    words = [piece for word in command[1:] for piece in word.split("=", int(word.startswith("--")))]
-    given = (Path(value) for option, value in pairwise(words) if option == "--patch")
+    given = (Path(value) for option, value in pairwise(_words(command)) if option == "--patch")
     patches = tuple(filter(Path.is_file, given))  # reading a pipe would empty it
-    named = next((value for option, value in pairwise(words) if option == "--profile"), None)
-    candidates = [*profiles(), None]
-    if named or Path(command[0]).stem == "dsh":
-        candidates = [named or next(iter(words), None)]
     found = []
-    for profile in candidates:
+    for profile in _profiles_of(command):
         with suppress(UserError):  # DSH will say what is wrong with its own file
             found.append(effective(endpoint, profile, patches))
     return max(found, key=lambda each: each.saved, default=Setting(endpoint, endpoint.default, "DSH's default", False))
+
+
+def plugins_proxy_for(command: list[str]) -> str:
+    with suppress(UserError):
+        return next(filter(None, map(plugins_proxy, _profiles_of(command))), "")
+    return ""
+
+
+def _words(command: list[str]) -> list[str]:
+    return [piece for word in command[1:] for piece in word.split("=", int(word.startswith("--")))]
+
+
+def _profiles_of(command: list[str]) -> list[str | None]:
+    words = _words(command)
+    named = next((value for option, value in pairwise(words) if option == "--profile"), None)
+    if named or Path(command[0]).stem == "dsh":
+        return [named or next(iter(words), None)]
+    return [*profiles(), None]
 
 
 def displaced_urls() -> tuple[str | None, str | None]:

@@ -20,7 +20,7 @@ from dsh_budget.agents.dsh.settings.patch_file import (
     rows_in,
     write,
 )
-from dsh_budget.config.addresses import SEARCH_PREFIX, is_loopback, port_option
+from dsh_budget.config.addresses import OFFICIAL_HOST, SEARCH_PREFIX, is_loopback, port_option
 from dsh_budget.config.providers import flat_rate_advice
 from dsh_budget.errors import UserError
 from dsh_budget.paths import DEFAULT_PORT, write_private
@@ -165,18 +165,28 @@ def _addresses(path: Path, url: str, connected: bool) -> dict[Endpoint, str]:
     if connected and not was_connected:  # by hand, so what was there before is not known
         return {CHAT: url, SEARCH: f"{url}/v1"}
     everyone: list[str | None] = [*layers.profiles()] or [None]
-    chats = {layers.effective(CHAT, each, unconnected=True).saved_url for each in everyone}
-    searches = {layers.effective(SEARCH, each, unconnected=True).saved_url for each in everyone}
     addresses = {}
-    # `serve` has one upstream, so with two gateways one of them would get the other's key.
-    if len(chats) == 1:
+    if _is_to_be_replaced(CHAT, everyone, url):
         addresses[CHAT] = url
     # An account's token goes only to DeepSeek's own address.
-    if len(searches) == 1 and not layers.is_signed_in():
+    if _is_to_be_replaced(SEARCH, everyone, url) and not layers.is_signed_in():
         addresses[SEARCH] = f"{url}/v1"
-        if any(chats | searches):
+        if any(_has_gateway(endpoint, everyone, url) for endpoint in (CHAT, SEARCH)):
             addresses[SEARCH] = f"{url}/{SEARCH_PREFIX}/v1"
     return addresses
+
+
+def _is_to_be_replaced(endpoint: Endpoint, profiles: list[str | None], url: str) -> bool:
+    """A gateway's address stays, so that its key can go nowhere else, unless an earlier release has replaced it."""
+    was_replaced = any(
+        layers.effective(endpoint, each) != layers.effective(endpoint, each, unconnected=True) for each in profiles
+    )
+    return was_replaced or not _has_gateway(endpoint, profiles, url)
+
+
+def _has_gateway(endpoint: Endpoint, profiles: list[str | None], url: str) -> bool:
+    settings = (layers.effective(endpoint, each, unconnected=True) for each in profiles)
+    return any(each.host != OFFICIAL_HOST and not each.is_at(url) for each in settings)
 
 
 def _inherited(endpoint: Endpoint, profile: str | None) -> Any:
