@@ -4,9 +4,11 @@ python -m benchmarks.reports DATA
 """
 
 import asyncio
+import json
 import logging
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -27,6 +29,7 @@ from dsh_budget.store.sqlite.store import SqliteStore
 COMMAND = [sys.executable, "-m", "dsh_budget"]
 COMMANDS = (
     "--version",
+    "spend",
     "log",
     "sessions",
     "show",
@@ -39,7 +42,7 @@ COMMANDS = (
     "rules",
     "doctor",
 )
-VIEWS = ("sessions", "session", "step?id=50", "tools", "ab", "budget", "alerts")
+VIEWS = ("spend", "sessions", "session", "step?id=50", "tools", "ab", "budget", "alerts")
 TOOLS = ("ctx_budget", "ctx_budget_sweep", "ctx_budget_skills", "ctx_budget_tools")
 
 
@@ -125,6 +128,19 @@ def many_logs(data, folder, count):
     return folder
 
 
+def time_spend(data, folder):
+    logs = sorted((data / "deepseek-sessions").glob("*.jsonl*"))
+    folder.mkdir()
+    for number in range(500):
+        header, _, rest = logs[number % len(logs)].read_bytes().partition(b"\n")
+        header = json.dumps(json.loads(header) | {"id": f"copy-{number}"}).encode()
+        (folder / f"{number}.jsonl").write_bytes(header + b"\n" + rest)
+    for label, repeats in (("at first", 1), ("after that", 5)):
+        seconds = timed(command("spend", folder, "--since", "all", "--by", "day"), repeats) / 1000
+        print(f"| `spend`, totals of 500 logs, {label} | {seconds:.2f} |", flush=True)
+    shutil.rmtree(folder)
+
+
 def peak_megabytes(*arguments):
     process = subprocess.Popen([*COMMAND, *map(str, arguments)], stdout=subprocess.DEVNULL)
     return os.wait4(process.pid, 0)[2].ru_maxrss / 1024
@@ -149,6 +165,7 @@ def main(data):
                 f"| `{' '.join(arguments)}`, 438 steps | {timed(command(*arguments, longest), 3) / 1000:.2f} |",
                 flush=True,
             )
+        time_spend(data, folder / "real-logs")
         for count in (100, 500):
             logs, began = many_logs(data, folder / f"logs-{count}", count), time.perf_counter()
             peak = peak_megabytes("sweep", logs)

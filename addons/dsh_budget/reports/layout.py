@@ -1,5 +1,6 @@
 """Plain-text tables."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from textwrap import fill
@@ -7,6 +8,9 @@ from textwrap import fill
 from rich.cells import cell_len, set_cell_size
 
 from dsh_budget.formatting import decimals_for, money, printable
+
+_QUOTED = re.compile(r"`[^`]+`")
+_TIE = "\0"  # `printable` lets none through
 
 
 @dataclass(frozen=True)
@@ -32,7 +36,9 @@ def table(headings: str, rows: Iterable[Sequence[object]], limit: int | None = N
 
 
 def paragraph(text: str, indent: str = "") -> str:
-    return fill(printable(text), 80, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
+    """A command or setting in backticks stays on one line, so that it can be copied."""
+    tied = _QUOTED.sub(lambda quoted: quoted[0].replace(" ", _TIE), printable(text))
+    return fill(tied, 80, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False).replace(_TIE, " ")
 
 
 def sections(*parts: str) -> str:

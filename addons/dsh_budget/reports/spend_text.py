@@ -19,7 +19,6 @@ _BASES = {
     "simulated": "simulated",
     "estimate": "an estimate",
 }
-_OVERLAP = "At today's prices. They overlap, so do not add them up."
 
 
 def overview_text(spend: Spend, period: Period, titles: Mapping[str, str], gates_saved: float) -> str:
@@ -64,7 +63,8 @@ def levers_text(levers: list[Lever], in_full: bool) -> str:
     if not levers:
         return "No change that we can price would save 1% or more."
     digits = show.decimals_for(each.saving for each in levers)
-    lines = [paragraph(f"What would save most. {_OVERLAP}")]
+    today = show.money(levers[0].saving / levers[0].share, levers[0].currency, digits)
+    lines = [paragraph(f"What would save most, of {today} at today's prices (do not add them up):")]
     for number, lever in enumerate(levers, 1):
         saving = show.money(lever.saving, lever.currency, digits)
         if lever.range:
