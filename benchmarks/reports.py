@@ -18,6 +18,7 @@ from datetime import timedelta
 from pathlib import Path
 from statistics import median
 
+import zstandard
 from mcp import ClientSession, StdioServerParameters, stdio_client
 from msgspec.structs import replace
 
@@ -129,12 +130,15 @@ def many_logs(data, folder, count):
 
 
 def time_spend(data, folder):
-    logs = sorted((data / "deepseek-sessions").glob("*.jsonl*"))
+    logs = []
+    for path in sorted((data / "deepseek-sessions").glob("*.zstd")):
+        header, _, rest = zstandard.open(path).read().partition(b"\n")
+        logs.append((json.loads(header), zstandard.compress(rest)))
     folder.mkdir()
     for number in range(500):
-        header, _, rest = logs[number % len(logs)].read_bytes().partition(b"\n")
-        header = json.dumps(json.loads(header) | {"id": f"copy-{number}"}).encode()
-        (folder / f"{number}.jsonl").write_bytes(header + b"\n" + rest)
+        header, rest = logs[number % len(logs)]
+        first = json.dumps(header | {"id": f"copy-{number}"}).encode() + b"\n"
+        (folder / f"{number}.jsonl.zstd").write_bytes(zstandard.compress(first) + rest)
     for label, repeats in (("at first", 1), ("after that", 5)):
         seconds = timed(command("spend", folder, "--since", "all", "--by", "day"), repeats) / 1000
         print(f"| `spend`, totals of 500 logs, {label} | {seconds:.2f} |", flush=True)

@@ -112,11 +112,16 @@ def test_a_profiles_keys_are_carried_and_handed_back(patch):
     assert not patch.exists()
 
 
-def test_serve_sends_on_to_the_gateway_that_connect_replaced(patch, launch, standin):
-    write_rules(patch, [{"id": "llm-deepseek", "config": {"baseURL": f"{standin.url}/gateway", "apiKey": "sk-secret"}}])
-    told = cli("connect").stdout
+def test_serve_sends_on_to_the_gateway_that_an_earlier_release_replaced(patch, launch, standin):
+    def row(address):
+        return [{"id": "llm-deepseek", "config": {"baseURL": address, "apiKey": "sk-secret"}}]
+
+    write_rules(patch.with_name(f"{patch.name}.before-dsh-budget"), row(f"{standin.url}/gateway"))
+    write_rules(patch, row("http://127.0.0.1:8787"))
+    told = cli("connect", "--port", 8788).stdout
     assert "sk-secret" not in told
     assert f"{standin.url}/gateway before" in told
+    assert "8787" not in patch.read_text()
     proxy = launch()
     assert f"upstream {standin.url}/gateway" in proxy.output
     assert proxy.send(Talk()).status == 200

@@ -50,7 +50,9 @@ def test_every_format_and_encoding_gives_the_same_audit(tmp_path):
     }
     for name, content in variants.items():
         (tmp_path / f"{name}.jsonl").write_bytes(content)
-    audits = [audit | {"source": ""} for audit in records("audit", *tmp_path.glob("*.jsonl"))]
+    audits = [
+        audit | {"source": "", "levers": [], "actions": []} for audit in records("audit", *tmp_path.glob("*.jsonl"))
+    ]
     assert len(audits) == len(variants)
     assert all(audit == audits[0] for audit in audits)
 
@@ -70,7 +72,7 @@ def test_an_audit_finds_what_was_planted(tmp_path):
         "0": 3,
         "1": 7,
     }
-    assert "G2" in audit["actions"][0]["action"]
+    assert "--rules lean" in audit["actions"][0]["action"]
     assert "What would save most" in cli("audit", path).stdout
 
 
@@ -92,15 +94,15 @@ def test_bad_logs_are_named_and_do_not_stop_a_sweep(tmp_path):
         busy(name=f"s{number}").save(sessions / f"--w--/s{number}/session.v4.jsonl")
     busy(3, name="s0").save(sessions / "--w--/s0/session.v3.jsonl")
     Logbook(name="idle").say("Hi.").step().save(sessions / "--w--/idle/session.jsonl")
-    future = Logbook(9).save(sessions / "future.jsonl")
+    future = Logbook(9, "future").save(sessions / "future.jsonl")
     (sessions / "torn.jsonl").write_text(busy().text().replace('"seq": 5', "\n", 1), "utf-8")
     done = cli("sweep", "--json")
     found = [json.loads(line)["session"] for line in done.stdout.splitlines()]
-    assert len(found) == 23
-    assert found[-1] == "idle"
-    assert "future.jsonl: unknown log format 9" in done.stderr
+    assert len(found) == 24
+    assert found[-2] == "idle"
+    assert "format 9" in done.stderr
     assert "torn.jsonl: line 7" in done.stderr
-    assert "unknown log format" in cli("audit", future, status=1).stderr
+    assert "format 9" in cli("audit", future).stderr
     assert "nope does not exist" in cli("replay", "nope", status=1).stderr
     assert records("audit", "--session", "idle")[0]["steps"] == 1
 

@@ -102,21 +102,39 @@ def test_a_request_cannot_choose_where_it_goes(serve, standin, gateway):
     assert standin.seen == gateway.seen == []
 
 
-def test_a_bundles_gateway_and_keys_survive_connect(launch, standin, gateway, dsh_home):
+def test_connect_leaves_a_gateway_to_the_plugin_and_its_key_never_reaches_the_upstream(
+    serve, standin, gateway, dsh_home, workspace, monkeypatch
+):
+    config = {"baseURL": gateway.url, "apiKeyEnv": "GATEWAY_KEY", "maxTokens": 777}
+    (profile := dsh_home / "profiles/headless").mkdir(parents=True)
+    write_rules(profile / "cordis.patch.yml", [{"id": "llm-deepseek", "config": config}, UNTITLED])
+    monkeypatch.setenv("DEEPSEEK_SEARCH_BASE_URL", f"{gateway.url}/v1")
+    proxy = serve()
+    cli("connect", "--port", proxy.port)
+    assert "llm-deepseek" not in (dsh_home / "cordis.patch.yml").read_text()
+    gateway.script.append(call("web_search", queries=["x"]))
+    done = cli("run", "--", *HEADLESS, cwd=workspace)
+    assert "already running" in done.stderr
+    assert [(row["kind"], row["provider"]) for row in logged(3)] == [
+        (kind, "127.0.0.1") for kind in ("step", "search", "step")
+    ]
+    assert (gateway.steps[0].body["max_tokens"], standin.seen) == (777, [])
+
+
+def test_a_bundles_keys_survive_connect(dsh_home, monkeypatch):
+    monkeypatch.delenv("DEEPSEEK_BASE_URL")
     profile = dsh_home / "profiles/web"
-    (bundle := profile / "node_modules/@acme/gateway").mkdir(parents=True)
-    (profile / "package.json").write_text(json.dumps({"dsh": {"profile": {"bundles": ["dsh-base", "@acme/gateway"]}}}))
+    (bundle := profile / "node_modules/@acme/tuning").mkdir(parents=True)
+    (profile / "package.json").write_text(json.dumps({"dsh": {"profile": {"bundles": ["dsh-base", "@acme/tuning"]}}}))
     (bundle / "package.json").write_text(json.dumps({"dsh": {"bundle": {"patch": "./own.yml"}}}))
-    write_rules(bundle / "own.yml", [{"id": "llm-deepseek", "config": {"baseURL": gateway.url, "maxTokens": 77}}])
+    write_rules(bundle / "own.yml", [{"id": "llm-deepseek", "config": {"maxTokens": 77}}])
     cli("connect")
-    chat, search, _ = yaml.safe_load((dsh_home / "cordis.patch.yml").read_text())
+    chat = yaml.safe_load((dsh_home / "cordis.patch.yml").read_text())[0]
     assert chat["config"] == {"baseURL": "http://127.0.0.1:8787", "maxTokens": 77}
-    assert "/_search/" in search["config"]["baseURL"]
-    assert launch().send(Talk()).status == 200
-    assert (len(gateway.seen), standin.seen) == (1, [])
 
 
-def test_connect_leaves_the_address_of_a_signed_in_users_search(dsh_home):
+def test_connect_leaves_the_address_of_a_signed_in_users_search(dsh_home, monkeypatch):
+    monkeypatch.delenv("DEEPSEEK_SEARCH_BASE_URL")
     (dsh_home / ".credentials.yaml").write_text("records: {deepseek-account-platform/default: {}}")
     cli("connect")
     assert "web-search" not in (dsh_home / "cordis.patch.yml").read_text()

@@ -9,15 +9,16 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 
 import pytest
+import yaml
 from rich.cells import cell_len
 
 from dsh_budget.errors import UserError
 from dsh_budget.reports.compaction import savings_by_threshold
 from dsh_budget.reports.period import Period
-from tests.harness import cli, logged, records, write_rules
+from tests.harness import cli, records, write_rules
 from tests.logbook import Logbook
-from tests.standin import Say, call
-from tests.test_providers import HEADLESS
+from tests.standin import Say
+from tests.test_providers import HEADLESS, UNTITLED
 
 PEAK = "2026-12-01T02:00"  # UTC; a Tuesday
 OFF_PEAK = "2026-12-01T14:00"
@@ -86,6 +87,8 @@ def test_history_outlives_a_log_and_follows_one_that_grows():
     assert spent("session")["a"]["steps"] == 1
     log("a", used(MILLION), used(MILLION))
     before = spent("session")
+    log("a", used(MILLION))
+    assert spent("session") == before
     shutil.rmtree(os.environ["DSH_HOME"])
     assert before["a"]["steps"] == 2
     assert spent("session") == before
@@ -106,17 +109,46 @@ def test_every_format_is_read_and_a_newer_one_is_named(version, tmp_path):
     assert ("format 9" in done.stderr) == (version == 9)
 
 
+def run_dsh(url, workspace, patch):
+    addresses = {"DEEPSEEK_BASE_URL": url, "DEEPSEEK_SEARCH_BASE_URL": url}
+    command = [*HEADLESS[:-1], "--patch", write_rules(workspace / "patch.yml", [UNTITLED, *patch]), "Go."]
+    done = subprocess.run(command, cwd=workspace, env=os.environ | addresses, capture_output=True, timeout=30)
+    assert done.returncode == 0, done.stderr.decode()
+
+
 def test_real_dsh_through_the_proxy_and_round_it_counts_each_billed_call_once(serve, standin, workspace):
+    config = {"provider": "deepseek-official", "model": "deepseek-flash", "reasoningEffort": "off"}
     for url in (serve().url, standin.url):
-        standin.script.extend([Say(""), call("bash", command="true", description="Nothing")])  # the first is retried
-        addresses = {"DEEPSEEK_BASE_URL": url, "DEEPSEEK_SEARCH_BASE_URL": url}
-        subprocess.run(HEADLESS, cwd=workspace, env=os.environ | addresses, capture_output=True, check=True)
-    titles = sum(row["sent_tokens"] for row in logged(3) if row["kind"] == "title")
-    sessions = spent("session").values()
-    assert [each["steps"] for each in sessions] == [2, 2]
-    prompts = sum(each["usage"]["input"] + each["usage"]["cache_read"] for each in sessions)
-    assert len(standin.steps) == 6
-    assert prompts == sum(each.tokens for each in standin.steps) + titles
+        standin.script.append(Say(""))  # billed, and retried
+        run_dsh(url, workspace, [{"id": "agent-default-model", "config": config}])
+    metered, unmetered = sorted(spent("session").values(), key=lambda each: each["estimated_cost"])
+    assert (len(standin.seen), metered["steps"], unmetered["steps"], metered["estimated_cost"]) == (4, 1, 1, 0)
+    assert metered["usage"]["input"] + metered["usage"]["cache_read"] == 2 * standin.seen[0].tokens
+    assert unmetered["estimated_cost"] > unmetered["cost"] > 0
+
+
+def test_an_attempt_with_usage_is_spending(tmp_path):
+    stream = [{"type": "chunk", "chunk": {"type": "usage", "usage": used(1100)}}]
+    book = Logbook().say("Go.").event("assistant/attempt", {"turn": 1, "step": 1, "stream": stream}).step()
+    (day,) = spent("day", book.save(tmp_path / "a.jsonl")).values()
+    assert (day["steps"], day["usage"]["input"]) == (1, 1200)
+
+
+def test_the_settings_that_levers_print_work_in_the_real_dsh(standin, workspace):
+    log("a", used(100, 0, MILLION, MILLION), model="deepseek-v4-pro", effort="max")
+    found = levers()
+    shutil.rmtree(os.environ["DSH_HOME"])
+    for lever in (found["model"], found["effort"]):
+        run_dsh(standin.url, workspace, yaml.safe_load(re.search("`(- .*)`", lever["how"])[1]))
+    asked = [(each.body["model"], each.body["output_config"]["effort"]) for each in standin.seen]
+    assert asked == [("deepseek-flash", "max"), ("deepseek-v4-pro", "high")]
+
+
+def test_a_session_that_is_only_in_a_log_is_found_by_its_title():
+    log("a", used(MILLION), title="修复 税率")
+    log("b", used(MILLION), title="Write docs")
+    found = cli("sessions", "税率").stdout
+    assert ("修复" in found, "docs" in found) == (True, False)
 
 
 def test_titles_are_for_people_and_stay_out_of_exports_and_the_ledger(serve, home):
@@ -128,8 +160,8 @@ def test_titles_are_for_people_and_stay_out_of_exports_and_the_ledger(serve, hom
     assert spent("session", "--titles")["a"]["title"].startswith("修复")
     proxy = serve()
     token = re.search(r"token=([\w-]+)", proxy.output)[1]
-    assert "修复" in str(proxy.api(f"spend?token={token}").json)
-    assert "修复" not in str(proxy.api("spend").json) + str(proxy.api("spend?token=wrong").json)
+    assert "修复" in str(proxy.api(f"spend?token={token}").json())
+    assert "修复" not in str(proxy.api("spend").json()) + str(proxy.api("spend?token=wrong").json())
     assert not any("修复".encode() in path.read_bytes() for path in home.glob("ledger.db*"))
 
 

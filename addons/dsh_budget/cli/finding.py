@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from dsh_budget.cli.output import open_books
 from dsh_budget.errors import UserError
 from dsh_budget.paths import state_home
 from dsh_budget.store.interface import Ledger
@@ -18,6 +19,20 @@ def titles_of(sessions: Collection[str]) -> dict[str, str]:
 def has_words(words: list[str], title: str, workspace: str) -> bool:
     text = f"{title}\n{workspace}".casefold()
     return all(word in text for word in " ".join(words).casefold().split())
+
+
+def logged_only(words: list[str], metered: Collection[str], limit: int | None) -> str:
+    """A table of the sessions that went round the proxy, dearest first; empty if none has these words."""
+    from dsh_budget.reports.period import Period
+    from dsh_budget.reports.spend_text import groups_text
+
+    books = open_books([], None)
+    workspaces = {bill.session: bill.workspace for bill in books.bills}
+    groups = (each for each in books.spend(Period.whole()).by("session") if each.key not in metered)
+    found = [each for each in groups if has_words(words, books.titles.get(each.key, ""), workspaces.get(each.key, ""))]
+    if not found:
+        return ""
+    return "Only in DSH's logs:\n" + groups_text(found[:limit], None, "session", books.titles)
 
 
 def find_session(ledger: Ledger, name: str | None) -> str:

@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from dsh_budget.cli.finding import find_session, has_words, titles_of
+from dsh_budget.cli.finding import find_session, has_words, logged_only, titles_of
 from dsh_budget.cli.output import (
     TABLE_ROWS,
     Csv,
@@ -136,20 +136,28 @@ def sessions(
     Example: dsh-budget sessions --csv
     """
     records = list(map(totals.family_record, totals.families(open_store().ledger.overviews())))
-    if not records:
-        return tell(_EMPTY)
-    shows_titles = titles or not (as_json or as_csv)
+    metered = {each.session for each in records}
+    for_people = not (as_json or as_csv)
     known = {}
-    if words or shows_titles:
-        known = titles_of({each.session for each in records})
+    if records and (words or titles or for_people):
+        known = titles_of(metered)
     if words:
         records = [each for each in records if has_words(words, known.get(each.session, ""), each.workspace)]
-    if not records:
-        return tell("no session has those words in its title or project")
-    if shows_titles:
+    if titles or for_people:
         for record in records:
             record.title = known.get(record.session, "")
-    emit(records, as_json, as_csv, lambda each: totals.sessions_text(each, row_limit(everything)))
+    if records:
+        emit(records, as_json, as_csv, lambda each: totals.sessions_text(each, row_limit(everything)))
+    if (
+        for_people
+        and (words or not metered)
+        and (unmetered := logged_only(words or [], metered, row_limit(everything)))
+    ):
+        print("\n" * bool(records) + unmetered)
+    elif not metered:
+        tell(_EMPTY)
+    elif not records:
+        tell("no session has those words in its title or project")
 
 
 def show(

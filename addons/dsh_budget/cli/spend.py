@@ -50,7 +50,9 @@ def spend(
     if not found.by("provider"):
         return tell(_nothing_in(period, [each.key for each in books.spend(Period.whole()).by("day")]))
     if levers:
-        return emit(books.levers(period), as_json, as_csv, lambda each: levers_text(each, in_full=True))
+        return emit(
+            books.levers(period), as_json, as_csv, lambda each: levers_text(each, in_full=True, paid=total.cost)
+        )
     if by or as_json or as_csv:
         grouping: Grouping = str(by or "day")  # type: ignore[assignment]
         groups = found.by(grouping)
@@ -61,7 +63,7 @@ def spend(
     print(overview_text(found, period, books.titles, books.gates_saved(period)), end="\n\n")
     sys.stdout.flush()  # the levers may take a while
     largest = books.levers(period, _REPLAYS_UNASKED)[:3]
-    print(levers_text(largest, in_full=False))
+    print(levers_text(largest, in_full=False, paid=total.cost))
     if largest:
         print("How to apply and test each: add --levers")
 

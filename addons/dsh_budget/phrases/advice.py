@@ -6,8 +6,10 @@ from dsh_budget.phrases.phrase import Wording
 class Advice(Wording):
     CHEAPER_MODEL = "Use {model}", "改用 {model}"
     SET_MODEL = (
-        "Choose {model} in DSH's model picker, or set `model: {model}` under `agent-default-model` in its patch.",
-        "在 DSH 的模型选择器中选 {model}，或在其 patch 的 `agent-default-model` 下写 `model: {model}`。",
+        "Choose {choice} in DSH's model picker, between sessions. Or put this in $DSH_HOME/cordis.patch.yml: "
+        "`- {{id: agent-default-model, config: {setting}}}`",
+        "在会话之间，于 DSH 的模型选择器中选 {choice}；或在 $DSH_HOME/cordis.patch.yml 中加入："
+        "`- {{id: agent-default-model, config: {setting}}}`",
     )
     OFF_PEAK = "Work outside peak hours", "避开高峰时段"
     AVOID_HOURS = (
@@ -28,8 +30,8 @@ class Advice(Wording):
         "多数源于系统提示词变化。请在会话之间更换预设和插件。",
     )
     KEEP_TOOLS = (
-        "Most came from a changed tool list. Mount or load what a session needs at its start.",
-        "多数源于工具列表变化。请在会话开始时挂载或加载所需工具。",
+        "Most came from a changed tool list. Add MCP servers and plugins between sessions, not during one.",
+        "多数源于工具列表变化。请在会话之间添加 MCP 服务器和插件，不要中途添加。",
     )
     KEEP_HISTORY = (
         "Most came from earlier messages changing. `dsh-budget audit` names each one.",
@@ -40,23 +42,20 @@ class Advice(Wording):
         "多数发生在超过一小时的停顿之后。长时间休息前先 /compact，或之后新开会话。",
     )
     PROVIDERS_MISSES = (
-        "In most, nothing in the prompt had changed: the provider lost its cache. Only another provider can help.",
+        "In most, nothing in the prompt had changed: the provider lost its cache. No setting helps; compare providers with "
+        "`dsh-budget spend --by provider`.",
         "多数情况下提示词并未变化，是服务方丢失了缓存。只有更换服务方才可能改善。",
     )
     COMPACT_AT = "Compact at {tokens:,} tokens", "在 {tokens:,} token 时压缩"
     SET_COMPACTION = (
-        "Add `{{id: compaction-basic, config: {setting}}}` to DSH's patch.",
-        "在 DSH 的 patch 中加入 `{{id: compaction-basic, config: {setting}}}`。",
+        "In `dsh web`, type /compact when the context gets that long. For headless runs, put this in "
+        "$DSH_HOME/cordis.patch.yml: `- {{id: compaction-basic, config: {setting}}}`",
+        "在 `dsh web` 中，上下文达到该长度时输入 /compact。headless 运行可在 $DSH_HOME/cordis.patch.yml 中加入："
+        "`- {{id: compaction-basic, config: {setting}}}`",
     )
     LOWER_EFFORT = (
-        "Lower effort from {level} to {lower} (reasoning is {share:.0%} of the cost)",
-        "把推理强度从 {level} 降到 {lower}（推理占费用的 {share:.0%}）",
-    )
-    SET_EFFORT = (
-        "Between sessions, choose {level} in DSH's model picker, or set `reasoningEffort: {level}` under "
-        "`agent-default-model` in its patch.",
-        "在会话之间，于 DSH 的模型选择器中选 {level}，或在其 patch 的 `agent-default-model` 下写 "
-        "`reasoningEffort: {level}`。",
+        "Lower effort from {level} to {lower} (reasoning, with its resending, is {share:.0%} of the cost)",
+        "把推理强度从 {level} 降到 {lower}（推理连同其重发占费用的 {share:.0%}）",
     )
     UNUSED_TOOLS = "Leave out unused tools and skills", "去掉不用的工具和技能"
     SHORTEN_RESULTS = "Shorten long and repeated results", "缩短过长和重复的结果"
@@ -67,8 +66,9 @@ class Advice(Wording):
         "用 `--rules lean` 启动代理，或在其规则文件中写 `extends: lean`。",
     )
     DROP_SKILLS = (
-        "Put `disable-model-invocation: true` at the top of each SKILL.md that `dsh-budget skills` flags. {before}",
-        "在 `dsh-budget skills` 标出的每个 SKILL.md 开头加上 `disable-model-invocation: true`。{before}",
+        "Put `disable-model-invocation: true` in the front matter of each SKILL.md that `dsh-budget skills` flags. "
+        "{before}",
+        "在 `dsh-budget skills` 标出的每个 SKILL.md 的 front matter 中加上 `disable-model-invocation: true`。{before}",
     )
     TRY_ARM = (
         "Do a few of your own tasks both ways (`{arm}`), and compare the work and `dsh-budget spend --by session`.",

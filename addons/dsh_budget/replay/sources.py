@@ -49,7 +49,7 @@ class Source:
         ledger = open_for_reports(state_home()).ledger
         if not ledger.last_id():
             return None
-        self.tell("reading the ledger; --logs reads DSH's own logs instead")
+        self.tell("reading the ledger, which holds only calls through the proxy; --logs reads DSH's own logs instead")
         return ledger
 
     def _files(self) -> list[Path]:

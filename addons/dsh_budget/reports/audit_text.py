@@ -69,8 +69,8 @@ def _findings(audit: Audit, limit: int | None) -> Iterator[str]:
             f"Results: {results.count}, median {results.median:,.0f} tokens; "
             f"the largest tenth holds {results.top_tenth_share:.0%}. Largest: {', '.join(largest)}"
         )
-    spread = (f"{calls} in {show.counted(count, 'step')}" for calls, count in audit.calls_per_step.items())
-    yield f"Calls per step: {', '.join(spread) or 'none'}"
+    spread = (f"{show.counted(count, 'step')} made {calls}" for calls, count in audit.calls_per_step.items())
+    yield f"Tool calls: {', '.join(spread) or 'none'}"
     yield f"Files read through the shell: {audit.shell_reads.count} ({audit.shell_reads.tokens:,} tokens)"
     yield f"Identical repeat reads: {audit.repeat_reads.count} ({audit.repeat_reads.tokens:,} tokens)"
     yield f"Cache misses: {len(audit.misses)}"

@@ -74,7 +74,7 @@ def _history(row: Row, ledger: Ledger, rules: Rules) -> tuple[list[str], list[st
     contents = evidence.summary.contents
     billed = (each for each in ledger.latest_rows(row.session, 50) if each.usage and each.kind == "step")
     money = [
-        f"Session, with subagents: {total_text(figures(found[0].totals, row.currency))}",
+        f"Session, with subagents, through the proxy: {total_text(figures(found[0].totals, row.currency))}",
         next((f"Last step's usage. {billed_line(each)}" for each in billed), "No usage has been reported yet."),
         *(f"Would save most: {each.change}, {each.share:.0%}. {each.how}" for each in _levers(evidence, ledger, rules)),
     ]

@@ -1,5 +1,7 @@
 """The changes that would save most, each priced on the user's own sessions. All advice comes from here."""
 
+import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
@@ -71,6 +73,12 @@ def levers(
     return sorted((each for each in options if each and each.share >= _MIN_SHARE), key=lambda each: -each.saving)
 
 
+def _as_yaml(name: str) -> str:
+    if re.fullmatch(r"[\w./-]+", name):
+        return name
+    return json.dumps(name, ensure_ascii=False)
+
+
 class _Levers:
     def __init__(self, bills: list[Bill], pricing: Pricing, period: Period) -> None:
         self._pricing = pricing
@@ -93,7 +101,10 @@ class _Levers:
                 if price := self._pricing.today(item.parcel, name):
                     add_into(savings, {name: max(0, item.cost - price.cost(item.parcel.usage))})
         name = max(savings, key=savings.__getitem__, default="")
-        words = (Advice.CHEAPER_MODEL(model=name), Advice.SET_MODEL(model=name), Advice.TRY_ARM(arm=f"model: {name}"))
+        if not name:
+            return None
+        how = self._choosing(name, self._deepseeks(), model=name)
+        words = (Advice.CHEAPER_MODEL(model=name), how, Advice.TRY_ARM(arm=f"model: {name}"))
         return self._lever("model", savings.get(name, 0), "exact", *words)
 
     def off_peak(self) -> Lever | None:
@@ -141,7 +152,8 @@ class _Levers:
         level = max(costs, key=costs.__getitem__)
         lower = _LOWER_EFFORT[level][0]
         change = Advice.LOWER_EFFORT(level=level, lower=lower, share=sum(costs.values()) / self._total)
-        words = (change, Advice.SET_EFFORT(level=lower), Advice.TRY_ARM(arm=f"effort: {lower}"))
+        at_level = [item for item in self._deepseeks() if item.parcel.effort == level]
+        words = (change, self._choosing(lower, at_level, effort=lower), Advice.TRY_ARM(arm=f"effort: {lower}"))
         lever = self._lever("effort", (low + high) / 2, "estimate", *words)
         if lever:
             lever.range = (low, high)
@@ -164,6 +176,13 @@ class _Levers:
             self._lever("tools", max(tools, 0) + skills, "simulated", Advice.UNUSED_TOOLS(), steps, test),
             self._lever("gates", gates, "simulated", Advice.SHORTEN_RESULTS(), use_lean, test),
         ]
+
+    def _choosing(self, choice: str, items: list[_Priced], model: str = "", effort: str = "") -> Phrase:
+        """A patch replaces the whole row, so the rest of it is given too: as in the dearest of these calls."""
+        usual = max(items, key=lambda item: item.cost).parcel
+        row = {"provider": usual.provider, "model": model or usual.model, "reasoningEffort": effort or usual.effort}
+        setting = ", ".join(f"{key}: {_as_yaml(value)}" for key, value in row.items() if value)
+        return Advice.SET_MODEL(choice=choice, setting=f"{{{setting}}}")
 
     def _deepseeks(self) -> list[_Priced]:
         models = self._rules.models

@@ -13,6 +13,7 @@ from dsh_budget.reports.spend import Group, Grouping, Spend
 _BARS = "·▁▂▃▄▅▆▇█"
 _MAX_BARS = 62
 _DEAREST = 3
+_NOTABLE_RISE = 1.05
 _BASES = {
     "exact": "exact, if the model behaves the same",
     "billed": "as billed",
@@ -31,7 +32,10 @@ def overview_text(spend: Spend, period: Period, titles: Mapping[str, str], gates
         first = date.fromisoformat(days[0].key)
         last = date.fromisoformat(days[-1].key)
     steps = show.counted(total.steps, "step")
-    opening = [f"{show.money(total.cost, currency)} for {steps}, {first} to {last}", *_beside(total)]
+    headline = f"{show.money(total.cost, currency)}{_mark(total)} for {steps}, {first} to {last}"
+    opening = "\n".join(map(paragraph, [headline, *_beside(total)]))
+    if not total.cost:
+        return opening
     split = [
         ("Reasoning", total.reasoning_cost),
         ("Other output", total.cost_by.output - total.reasoning_cost),
@@ -45,7 +49,7 @@ def overview_text(spend: Spend, period: Period, titles: Mapping[str, str], gates
     if gates_saved:
         saved = f"The gates saved {show.money(gates_saved, currency)}, net."
     return sections(
-        "\n".join(map(paragraph, opening)),
+        opening,
         _without_heading(table("<||", parts)),
         _bars(days, first, last),
         table("<Dearest|cost|<", projects + sessions),
@@ -53,18 +57,27 @@ def overview_text(spend: Spend, period: Period, titles: Mapping[str, str], gates
     )
 
 
-def groups_text(groups: list[Group], total: Group, grouping: Grouping, titles: Mapping[str, str]) -> str:
-    lines = [_line(each, _label(each.key, grouping, titles)) for each in groups] + [_line(total, "all")]
-    listing = table(f"<{grouping}|steps|cost|output|cached|uncached", lines)
-    return sections(listing, "\n".join(map(paragraph, _beside(total))))
+def groups_text(groups: list[Group], total: Group | None, grouping: Grouping, titles: Mapping[str, str]) -> str:
+    named = [(each, _label(each.key, grouping, titles)) for each in groups]
+    notes = ""
+    if total:
+        named.append((total, "all"))
+        notes = "\n".join(map(paragraph, _beside(total)))
+    digits = show.decimals_for(group.cost for group in groups)
+    lines = [_line(group, label, digits) for group, label in named]
+    return sections(table(f"<{grouping}|steps|cost|output|cached|uncached", lines), notes)
 
 
-def levers_text(levers: list[Lever], in_full: bool) -> str:
+def levers_text(levers: list[Lever], in_full: bool, paid: float | None = None) -> str:
+    if paid == 0:
+        return "None of these calls has a price, so no change can be priced."
     if not levers:
         return "No change that we can price would save 1% or more."
     digits = show.decimals_for(each.saving for each in levers)
     today = show.money(levers[0].saving / levers[0].share, levers[0].currency, digits)
     lines = [paragraph(f"What would save most, of {today} at today's prices (do not add them up):")]
+    if paid and levers[0].saving / levers[0].share > _NOTABLE_RISE * paid:
+        lines.insert(0, "Prices have risen since these calls were made.")
     for number, lever in enumerate(levers, 1):
         saving = show.money(lever.saving, lever.currency, digits)
         if lever.range:
@@ -103,7 +116,7 @@ def _bars(days: list[Group], first: date, last: date) -> str:
     first = max(first, last - timedelta(days=_MAX_BARS - 1))
     shown = [costs.get(str(first + timedelta(days=at)), 0) for at in range((last - first).days + 1)]
     dearest = max(days, key=lambda each: each.cost)
-    if not max(shown):
+    if len(shown) == 1 or not max(shown):
         return ""
     bars = "".join(_BARS[math.ceil(cost / max(shown) * (len(_BARS) - 1))] for cost in shown)
     cost = show.money(dearest.cost, dearest.currency)
@@ -126,11 +139,16 @@ def _label(key: str, grouping: Grouping, titles: Mapping[str, str]) -> str:
     return beginning(key, 32)
 
 
-def _line(group: Group, label: str) -> tuple[object, ...]:
-    mark = "+" * bool(group.unpriced_steps or group.estimated_cost)
+def _line(group: Group, label: str, digits: int) -> tuple[object, ...]:
     by = group.cost_by
-    parts = (Money(each, group.currency) for each in (by.output, by.cached, by.uncached))
-    return label, group.steps, Money(group.cost, group.currency, mark), *parts
+    cost, *parts = (
+        show.money(each, group.currency, digits) for each in (group.cost, by.output, by.cached, by.uncached)
+    )
+    return label, group.steps, cost + _mark(group), *parts
+
+
+def _mark(group: Group) -> str:
+    return "+" * bool(group.unpriced_steps or group.estimated_cost)
 
 
 def _without_heading(text: str) -> str:

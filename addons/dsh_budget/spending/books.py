@@ -98,10 +98,14 @@ class Books:
         sessions = {bill.session for bill in bills}
         metered = [each for each in self._metered(sessions & self._overviews.keys()) if each.session in sessions]
         shares = {each.session: trimming.from_totals(each) for each in metered}
-        ungated = sessions - {each.session for each in metered if each.was_gated}
+        ungated = sessions - {each.session for each in metered if self._was_mostly_gated(each)}
         simulations = Simulations(self._sources.history, self._logs, self._sources.rules, self._sources.tell)
         wanted = [self._found[each] for each in ungated & self._found.keys()]
         return shares | simulations.of(wanted, list(self._found.values()), most_replays)
+
+    def _was_mostly_gated(self, metered: Evidence) -> bool:
+        log = self._found.get(metered.session)
+        return metered.was_gated and not (log and log.heading.calls > 2 * metered.summary.overview.totals.steps)
 
     def _metered(self, sessions: set[str]) -> Iterable[Evidence]:
         if len(sessions) > 1:

@@ -72,11 +72,18 @@ class Logs:
 
         batch: dict[str, tuple[str, Spending]] = {}
         for path, found in survey(files, _read_one, self._tell):
-            batch[path] = (stamps[path], found)
+            batch[path] = (stamps[path], self._fuller(path, found))
             if len(batch) == _BATCH:
                 self._keep(batch, headings)
                 batch = {}
         self._keep(batch, headings)
+
+    def _fuller(self, path: str, found: Spending) -> Spending:
+        """A log that was cut short does not undo what was spent."""
+        earlier = self._spending.get(path)
+        if earlier and earlier.heading.session == found.heading.session and len(earlier.calls) > len(found.calls):
+            return earlier
+        return found
 
     def _keep(self, batch: dict[str, tuple[str, Spending]], headings: Kept[Heading]) -> None:
         self._spending.put(batch)

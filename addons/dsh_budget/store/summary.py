@@ -210,7 +210,8 @@ def _prefix_price(contents: Contents, row: Row) -> float:
         return 0
     cached = bool(contents.tool_tables)
     if row.usage:
-        cached = row.usage.cache_read > 0
+        # What a miss adds is a cause of its own, and must not be counted twice.
+        cached = row.usage.cache_read > 0 or bool(row.cache_miss and row.cache_miss.tokens)
     if cached:
         return row.price.hit / 1e6
     return row.price.miss / 1e6

@@ -7,12 +7,13 @@ from msgspec import Struct
 
 from dsh_budget.agents.dsh.logs.files import Event, read_events
 from dsh_budget.agents.dsh.logs.recording import LATEST_MILLISECOND, provider_in, seed_length
-from dsh_budget.agents.dsh.logs.usage import ATTEMPT_EVENTS, FailedAttempts, usage_in
+from dsh_budget.agents.dsh.logs.usage import ATTEMPT_EVENTS, FailedAttempts, is_empty_reply, usage_in
 from dsh_budget.counting.paid import PaidCall
 from dsh_budget.errors import UserError
 from dsh_budget.markers import LOCAL_ANSWER
 from dsh_budget.wire import jsonio
 from dsh_budget.wire.jsonio import MISSHAPEN, Json
+from dsh_budget.wire.reply import Usage
 
 _WANTED = ATTEMPT_EVENTS | {"step/start", "request/header", "system/message", "session/title"}
 _MAX_TITLE = 200
@@ -57,10 +58,15 @@ class _Reader:
         self._request: Json = {}
         self._began = 0.0
         self._change = ""
+        self._unmeasured = 0  # attempts at this step that were billed, and have no usage
+        self._last_prompt = 0
 
     def take(self, event: Event) -> None:
         if failed := self._failures.ended_by(event):
             self._add(event, failed)
+        elif is_empty_reply(event):
+            self._add(event, jsonio.decode(event.data))
+            self._unmeasured += 1
         elif event.type == "step/start":
             self._began = _seconds(event.time)
         elif event.type == "session/title":
@@ -93,11 +99,23 @@ class _Reader:
         self._change = ""
         if call is None:
             return
+        self._estimate_attempts_before(call)
         if call.usage.reasoning is None:
             call.reasoning = round(call.usage.output * _reasoning_share(content))
         for each in content:
             if each["type"] == "tool-call":
                 self.found.first_called.setdefault(str(each["name"]), call.ended)
+
+    def _estimate_attempts_before(self, answered: PaidCall) -> None:
+        """They sent the same prompt, and the first of them paid for what was new in it."""
+        prompt = answered.usage.prompt
+        cached = min(prompt, self._last_prompt)
+        for attempt in self.found.calls[-1 - self._unmeasured : -1]:
+            if attempt.step == answered.step and not attempt.usage.total:
+                attempt.estimated = Usage(input=prompt - cached, cache_read=cached)
+                cached = prompt
+        self._unmeasured = 0
+        self._last_prompt = prompt
 
     def _add(self, event: Event, data: Json) -> PaidCall | None:
         if event.seq < self._inherited and self._inherited:

@@ -42,6 +42,14 @@ class FailedAttempts:
         return None
 
 
+def is_empty_reply(event: Event) -> bool:
+    """Such an attempt was billed, though DSH may log no usage for it."""
+    if event.type != "assistant/attempt":
+        return False
+    reasons = (record.get("chunk", {}).get("reason") or {} for record in jsonio.decode(event.data).get("stream") or [])
+    return any(reason.get("failure", {}).get("code") == "EMPTY_RESPONSE" for reason in reasons)
+
+
 def _with_usage(data: Json, records: list[Json]) -> Json | None:
     chunks = (record.get("chunk") or {} for record in reversed(records))
     figures = next((chunk["usage"] for chunk in chunks if chunk.get("type") == "usage"), data.get("usage"))
