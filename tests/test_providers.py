@@ -118,7 +118,7 @@ def test_connect_leaves_a_gateway_to_the_plugin_and_its_key_never_reaches_the_up
     assert [(row["kind"], row["provider"]) for row in logged(3)] == [
         (kind, "127.0.0.1") for kind in ("step", "search", "step")
     ]
-    assert (gateway.steps[0].body["max_tokens"], standin.seen) == (777, [])
+    assert (gateway.steps[0].body["max_tokens"], standin.steps) == (777, [])
 
 
 def test_a_bundles_keys_survive_connect(dsh_home, monkeypatch):
