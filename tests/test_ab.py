@@ -7,7 +7,7 @@ from dsh_budget.reports import ab, intervals
 from dsh_budget.reports.sessions import families
 from dsh_budget.store.summary import Overview, Totals
 from dsh_budget.wire.reply import Usage
-from tests.harness import cli, records
+from tests.harness import cli, logged, records
 from tests.talk import Talk, output
 
 NOW = datetime.now(UTC)
@@ -76,3 +76,19 @@ def test_a_users_own_arms_replace_the_packs(bench):
         (len(bench.send(Talk(session=f"s{number}")).tools), bench.row.rules.rpartition(":")[2]) for number in range(12)
     }
     assert seen == {(9, "plain"), (7, "most")}
+
+
+def test_ab_prices_earlier_sessions_again_after_a_change_of_currency_and_points_to_trial(bench):
+    bench("observe").send(Talk(), usage=(1000, 0, 0))
+    bench({"extends": "lean", "currency": "CNY"}).send(Talk(), usage=(1000, 0, 0))
+    arms = records("ab")
+    costs = [arm["metrics"]["cost_per_step"]["mean"] for arm in arms]
+    assert ([arm["currency"] for arm in arms], costs[0]) == (["CNY", "CNY"], pytest.approx(costs[1]))
+    assert costs[0] > 0
+    assert "dsh-budget trial" in cli("ab").stdout
+
+
+@pytest.mark.parametrize(("name", "label"), [("full", "observe:full"), ("ab:full", "ab:full")])
+def test_a_full_toolset_can_be_asked_for_by_name(serve, name, label):
+    serve(name).send(Talk())
+    assert [(row["rules"], row["hidden_tools"]) for row in logged(1)] == [(label, 0)]

@@ -230,7 +230,11 @@ def ab(
 
     Example: dsh-budget ab ab:full ab:lean
     """
-    records = arms.compare(totals.families(open_store().ledger.overviews()), chosen)
+    from dsh_budget.config.loading import load_rules
+    from dsh_budget.reports.converting import in_latest_currency
+
+    overviews = in_latest_currency(open_store().ledger, load_rules(rules_source()).rules)
+    records = arms.compare(totals.families(overviews), chosen)
     if not records:
         tell("too few sessions: there are none yet")
     if len(records) < 2:

@@ -81,7 +81,7 @@ def _tidy(value: object, shape: inspect.Type, place: Place) -> Any:
             return str(value).lower() == "true"
         case inspect.StrType() if not isinstance(value, str):
             raise SettingError(place, "has no value" if value is None else f"expected text, got {value!r}; quote it")
-        case inspect.StrType() if re.search(r"[\x00-\x1f]", str(value)):
+        case inspect.StrType(pattern=None) if re.search(r"[\x00-\x1f]", str(value)):
             raise SettingError(place, f"{value!r} holds a control character; put a Windows path in 'single quotes'")
         case inspect.StrType() if "，" in str(value) and isinstance(place[-1], int):
             raise SettingError(place, f"{value!r} holds a full-width comma; separate names with ','")

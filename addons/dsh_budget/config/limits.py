@@ -15,6 +15,8 @@ from dsh_budget.errors import UserError
 TOKEN_LIMITS = ("perTurn", "perSession")
 MONEY_LIMITS = ("perSessionCost", "perDayCost")
 
+CAP = "--max-cost"
+
 _CRITICAL = 0.95
 _CURRENCY_SIGNS: dict[Currency, re.Pattern[str]] = {
     "USD": re.compile(r"^(?:us)?\$|^usd|(?:\$|usd|美元)$"),
@@ -41,6 +43,15 @@ class Limit:
 
 
 @dataclass(frozen=True)
+class Cap:
+    """A limit on all that one command spends. It denies whatever the mode, and nothing stored changes it."""
+
+    name: str  # of what it counts; the same again for a command that goes on from an earlier one
+    amount: float
+    currency: Currency
+
+
+@dataclass(frozen=True)
 class LimitsInForce:
     budget: Budget
     limits: tuple[Limit, ...] = ()
@@ -53,9 +64,17 @@ class LimitsInForce:
     def without_money(self) -> "LimitsInForce":
         return replace(self, limits=tuple(limit for limit in self.limits if not limit.currency))
 
+    def with_cap(self, cap: Cap) -> "LimitsInForce":
+        return replace(self, limits=(Limit(CAP, cap.amount, cap.currency, overridden=False), *self.limits))
+
+    @property
+    def enforced(self) -> tuple[Limit, ...]:
+        """The others only warn."""
+        return tuple(limit for limit in self.limits if limit.key == CAP or self.budget.mode == "deny")
+
     @property
     def denies(self) -> bool:
-        return self.unknown or (bool(self.limits) and self.budget.mode == "deny")
+        return self.unknown or bool(self.enforced)
 
 
 def limits_in_force(rules: Rules, overrides: Overrides | None) -> LimitsInForce:

@@ -1,33 +1,32 @@
 """Turn a pack name or a rules file into a Rulebook."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from dsh_budget.config.checking import Place, SettingError, build, suggest, tidy
-from dsh_budget.config.rulebook import PACKS, Rulebook
+from dsh_budget.config.rulebook import PACK_VARIANTS, PACKS, Rulebook
 from dsh_budget.config.schema import FULL_MODE, Gates, Rules
+from dsh_budget.config.yaml_file import blaming, read_yaml
 from dsh_budget.errors import UserError
 from dsh_budget.paths import shipped
 
 Settings = dict[str, Any]
 
-MAX_FILE_BYTES = 1_000_000
 _RETIRED_KEYS = ("outline", "noise", "age")
 _GATE_KEYS = Gates.__struct_encode_fields__
 
 
 def load_rules(source: str, files: list[Path] | None = None) -> Rulebook:
     """`files` gains each file that is read or looked for, whether or not the rules turn out to be valid."""
+    if source in PACK_VARIANTS:
+        pack, variant = PACK_VARIANTS[source]
+        return load_pack(pack).variant(variant) or load_pack(pack)
     files = [] if files is None else files
     path = _locate(source, Path(), files)
     settings = _settings(path, files, ())
-    with _blaming(path):
+    with blaming(path):
         rules = _build(settings)
         arms = {name: _arm(name, arm, settings, path, files) for name, arm in rules.ab.arms.items()}
     # A user's lean.yml must not share a label with the pack, or `ab` would pool their sessions.
@@ -58,7 +57,7 @@ def _without_retired(written: object) -> object:
 
 def _retired_settings(files: list[Path]) -> str:
     own = (path for path in files if path.parent != shipped("rules"))
-    stale = [path.name for path in own if _without_retired(written := _read(path)) != written]
+    stale = [path.name for path in own if _without_retired(written := read_yaml(path)) != written]
     if not stale:
         return ""
     return f"{stale[0]} sets {', '.join(_RETIRED_KEYS)} or dedup.injections; those gates are gone, so delete the keys"
@@ -68,7 +67,7 @@ def _idle_settings(path: Path, rules: Rules, arms: dict[str, Gates]) -> str:
     """A warning for a file that tunes a gate which is off, as happens when `extends: lean` is forgotten."""
     if arms or path.parent == shipped("rules"):
         return ""
-    own = _tidied(_read(path))
+    own = _tidied(read_yaml(path))
     idle = [
         key
         for name, key in zip(Gates.__struct_fields__, _GATE_KEYS, strict=True)
@@ -82,7 +81,7 @@ def _locate(source: str, folder: Path, files: list[Path]) -> Path:
     if source in PACKS:
         return shipped(f"rules/{source}.yml")
     # Only a relative path needs the working directory, which may have been deleted.
-    path = (folder / _expand_home(source)).absolute()
+    path = (folder / expand_home(source)).absolute()
     if not path.is_file():
         files.append(path)
         raise UserError(f"{source!r} is neither a rules file ({path}) nor a pack; {suggest(source, PACKS)}")
@@ -94,8 +93,8 @@ def _settings(path: Path, files: list[Path], extending: tuple[Path, ...]) -> Set
     if path in extending:
         raise UserError(f"{path} extends itself")
     files.append(path)
-    with _blaming(path):
-        own = _with_paths(_tidied(_read(path)), path.parent)
+    with blaming(path):
+        own = _with_paths(_tidied(read_yaml(path)), path.parent)
         if path == shipped("rules/models.yml"):
             return own
         is_root = path == shipped("rules/observe.yml")
@@ -142,81 +141,15 @@ def _with_paths(settings: Settings, folder: Path) -> Settings:
     tail = settings.get("tail", {})
     for section, key in ((settings, "tokenizer"), (tail, "dir")):
         if section.get(key):
-            section[key] = str(folder / _expand_home(section[key]))
+            section[key] = str(folder / expand_home(section[key]))
     for rule in settings.get("toolset", {}).get("byPath", []):
         if "prefix" in rule:
-            rule["prefix"] = _expand_home(rule["prefix"])
+            rule["prefix"] = expand_home(rule["prefix"])
     if "excludePaths" in tail:
-        tail["excludePaths"] = [_expand_home(pattern) for pattern in tail["excludePaths"]]
+        tail["excludePaths"] = [expand_home(pattern) for pattern in tail["excludePaths"]]
     return settings
 
 
-def _expand_home(path: str) -> str:
+def expand_home(path: str) -> str:
     # Not Path.expanduser: it would rewrite the separators of a pattern meant for another system.
     return os.path.expanduser(path.replace("~\\", "~/", 1))  # noqa: PTH111
-
-
-class _Loader(yaml.CSafeLoader):
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen: set[str] = set()
-        for key, value in node.value:
-            if key.value and str(key.value).isdigit() and value.value == "":
-                problem = "inside { }, a comma ends the number; put it in quotes, or write 200k"
-                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
-            if str(key.value) in seen:  # YAML would silently keep the last, dropping a limit set further up
-                raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
-            seen.add(str(key.value))
-        return super().construct_mapping(node, deep)
-
-
-# Numbers stay as typed, for `checking` to read: YAML 1.1 takes 0100 for octal and 1:30 for ninety.
-for _tag in ("int", "float"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
-
-
-def _read(path: Path) -> object:
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise UserError("a rules file may hold 1 MB at most")
-    return yaml.load(path.read_bytes(), _Loader)
-
-
-@contextmanager
-def _blaming(path: Path) -> Iterator[None]:
-    """Put the file and line in front of whatever goes wrong."""
-    try:
-        yield
-    except SettingError as error:
-        raise UserError(f"{path}, line {_line_of(path, error.place)}: {error}") from None
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise UserError(f"{path}, line {line}: {error.problem}{_yaml_hint(path, line, str(error))}") from None
-    except yaml.reader.ReaderError as error:
-        raise UserError(f"{path}: {error.reason} at byte {error.position}; save the file as UTF-8") from None
-    except (OSError, ValueError, UserError) as error:
-        raise UserError(f"{path}: {error}") from None
-
-
-def _yaml_hint(path: Path, line: int, problem: str) -> str:
-    nearby = "".join(path.read_text("utf-8", "replace").splitlines()[max(0, line - 3) : line])
-    if "double-quoted" in problem or "quoted scalar" in problem:
-        return "; put a Windows path in 'single quotes'"
-    if "```" in nearby:
-        return "; remove the ``` lines"
-    if "\t" in nearby:
-        return "; indent with spaces, not tabs"
-    return "; use the ASCII ':' and ',' and plain spaces" if set(nearby) & set("：，\u3000\xa0") else ""
-
-
-def _line_of(path: Path, place: Place) -> int:
-    node, line = yaml.compose(path.read_bytes(), _Loader), 0
-    for step in place:
-        if isinstance(node, yaml.MappingNode):
-            children = {key.value: (key, value) for key, value in node.value}
-        else:
-            items = node.value if isinstance(node, yaml.SequenceNode) else []
-            children = {str(index): (item, item) for index, item in enumerate(items)}
-        if str(step) not in children:
-            break
-        label, node = children[str(step)]
-        line = label.start_mark.line
-    return line + 1

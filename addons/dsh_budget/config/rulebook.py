@@ -9,6 +9,9 @@ from msgspec.structs import replace
 from dsh_budget.config.schema import FULL_MODE, Gates, Rules, Toolset
 
 PACKS = ("observe", "lean", "max", "ab")
+PACK_VARIANTS = {"full": ("observe", FULL_MODE), "ab:full": ("ab", "full"), "ab:lean": ("ab", "lean")}
+BUILT_IN_RULES = (*PACKS, *PACK_VARIANTS)
+TRIAL_LABEL = "trial:"  # starts the `rules` of a trial's sessions
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class Rulebook:
 
 def how_to_use(pack: str, source: str) -> str:
     """Advice that keeps the user's own rules: `--rules PACK` would drop their budget and currency."""
-    if source in PACKS:
+    if source in BUILT_IN_RULES:
         return f"run the proxy with `--rules {pack}`"
     return f"set `extends: {pack}` in {source}, or in the last of your files that it extends"
 

@@ -5,7 +5,8 @@ import threading
 from pathlib import Path
 
 from dsh_budget.config.loading import load_pack, load_rules
-from dsh_budget.config.rulebook import PACKS, Rulebook
+from dsh_budget.config.rulebook import BUILT_IN_RULES, Rulebook
+from dsh_budget.config.schema import FULL_MODE
 from dsh_budget.errors import UserError
 from dsh_budget.paths import shipped
 
@@ -18,7 +19,7 @@ _MISSING = (-1, -1, -1)
 class WatchedRules:
     def __init__(self, source: str) -> None:
         self._book = load_rules(source)
-        self.source = source if source in PACKS else str(self._book.files[0])
+        self.source = source if source in BUILT_IN_RULES else str(self._book.files[0])
         self.problem = ""
         self._stamps = _stamps_of(list(self._book.files))
         self._reloading = threading.Lock()
@@ -34,7 +35,7 @@ class WatchedRules:
     def for_prefix(self, name: str) -> Rulebook | None:
         """The rules that a leading URL segment picks, if it picks any."""
         book = self.current()
-        if name in PACKS and name not in book.arms:
+        if name in BUILT_IN_RULES and name not in (FULL_MODE, *book.arms):
             return load_pack(name)
         return book.variant(name)
 

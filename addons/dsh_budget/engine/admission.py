@@ -6,7 +6,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from dsh_budget.config.limits import MONEY_LIMITS, LimitsInForce
+from dsh_budget.config.limits import CAP, MONEY_LIMITS, LimitsInForce
 from dsh_budget.config.providers import DEEPSEEK, DEEPSEEK_ACCOUNT
 from dsh_budget.config.schema import Rules
 from dsh_budget.counting.prices import price_at
@@ -51,6 +51,7 @@ class Claim:
         return [
             Balance(limit, tallies.spent[name], tallies.reserved.get(name, 0), asked.get(name, 0))
             for limit, name in zip(self.in_force.limits, self.caps, strict=True)
+            if name in tallies.spent
         ]
 
 
@@ -67,7 +68,9 @@ def admit(budgets: Budgets, claim: Claim, row: Row, likely_cached: int) -> Verdi
         budgets.reserve(claim.posting(row), {})
         return Verdict(warnings=_warnings(budgets, claim, row, likely_cached))
     refusal = _reserve(budgets, claim, row)
-    if refusal and (exemption := _reserve_as_exempt(budgets, claim, row)):
+    if refusal is None and claim.in_force.enforced != claim.in_force.limits:
+        return Verdict(warnings=_warnings(budgets, claim, row, likely_cached))
+    if refusal and refusal.topic != CAP and (exemption := _reserve_as_exempt(budgets, claim, row)):
         return Verdict(exemption=exemption)
     if refusal and refusal.topic in MONEY_LIMITS and row.provider not in (DEEPSEEK.name, DEEPSEEK_ACCOUNT.name):
         advice = Notice.IF_NOT_BILLED(text=refusal.text, provider=row.provider)
@@ -78,13 +81,14 @@ def admit(budgets: Budgets, claim: Claim, row: Row, likely_cached: int) -> Verdi
 def _reserve(budgets: Budgets, claim: Claim, row: Row) -> Caution | None:
     if claim.in_force.unknown:
         return BLIND
-    for limit in claim.in_force.limits:
-        if limit.key != "perDayCost" and not claim.scope.certain:
+    enforced = claim.in_force.enforced
+    for limit in enforced:
+        if limit.key not in ("perDayCost", CAP) and not claim.scope.certain:
             return BLIND
         if limit.currency and row.model and not _is_priced(row, claim.rules, limit.currency):
             return Caution("deny", Notice.DENIED_UNPRICED(model=row.model, currency=limit.currency), limit.key)
     posting = claim.posting(row)
-    reservation = budgets.reserve(posting, claim.caps)
+    reservation = budgets.reserve(posting, claim.scope.caps(enforced))
     if reservation.granted:
         return None
     for balance in claim.balances(reservation.tallies, posting.charge):
@@ -107,7 +111,8 @@ def _reserve_as_exempt(budgets: Budgets, claim: Claim, row: Row) -> Charge:
     tally = scope.exempt_tally(row.kind, tallies.spent[scope.steps_tally])
     posting = claim.posting(row)
     posting.charge[tally] = 1
-    if not budgets.reserve(posting, {tally: _EXEMPT_CALLS[row.kind]}).granted:
+    caps = scope.caps(tuple(limit for limit in claim.in_force.limits if limit.key == CAP))
+    if not budgets.reserve(posting, caps | {tally: _EXEMPT_CALLS[row.kind]}).granted:
         return {}
     return {tally: 1}
 
@@ -133,6 +138,8 @@ def _denial(balance: Balance, day_end: float) -> Caution:
     condition = SILENCE
     if limit.currency:
         condition = Notice.IF_UNCACHED()
+    if limit.key == CAP:
+        return Caution("deny", Notice.DENIED_BY_CAP(balance=balance.phrase(condition)), limit.key)
     otherwise = SILENCE
     if not limit.overridden:
         otherwise = Notice.OR_EDIT_RULES(key=limit.key)

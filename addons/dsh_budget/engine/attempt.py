@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Literal
 
+from dsh_budget.config.limits import Cap
 from dsh_budget.config.providers import DEEPSEEK, Provider
 from dsh_budget.config.rulebook import Rulebook
+from dsh_budget.gates.decision import Learned
 from dsh_budget.phrases import SILENCE, Phrase
 from dsh_budget.wire.api import Api
 from dsh_budget.wire.dialect import Expansion
@@ -24,6 +26,8 @@ class Incoming:
     book: Rulebook | None = None  # chosen by a URL prefix
     time: datetime = field(default_factory=lambda: datetime.now(UTC))
     provider: Provider = DEEPSEEK
+    cap: Cap | None = None
+    learned: Learned | None = None  # for a new session, in place of what the ledger would teach
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import get_args
 
-from dsh_budget.config.limits import Limit
+from dsh_budget.config.limits import CAP, Limit
 from dsh_budget.config.schema import Currency, Rules
 from dsh_budget.counting.prices import dearest_price, price_at, web_tool_fee
 from dsh_budget.store.days import day_tally
@@ -25,10 +25,13 @@ class Scope:
     family: str  # whose exempt calls it uses: the root, or all clients that send no session id
     by_the_call: bool = False
     certain: bool = True  # false if the session could not be read, so that root and turn are guesses
+    command: str = ""  # the name of its cap, if it has one
 
     def tally(self, key: str, currency: Currency | None = None) -> str:
         if key == "perTurn":
             return f"turn {self.turn}"
+        if key == CAP:
+            return f"{currency} command {self.command}"
         if key == "perDayCost":
             return day_tally(str(currency), self.day)
         return f"{currency or 'tokens'} session {self.root}"
@@ -57,6 +60,8 @@ def charge_for(row: Row, scope: Scope, rules: Rules) -> Charge:
         known, guessed = _costs(row, scope, rules, currency)
         charge[scope.tally("perSessionCost", currency)] = known + guessed
         charge[scope.tally("perDayCost", currency)] = known + guessed
+        if scope.command:
+            charge[scope.tally(CAP, currency)] = known + guessed
         if guessed:
             charge[day_tally(f"estimated {currency}", scope.day)] = guessed
     if row.kind == "step":

@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 
 from dsh_budget.agents.agent import Agent
-from dsh_budget.config.rulebook import path_key
+from dsh_budget.config.rulebook import TRIAL_LABEL, path_key
 from dsh_budget.gates.decision import Learned
 from dsh_budget.gates.toolset.modes import group_of
 from dsh_budget.store.interface import Ledger
@@ -15,7 +15,8 @@ _ROOTS_USED = 20
 
 def learn(ledger: Ledger, workspace: str, agent: Agent, now: datetime) -> Learned:
     found = ledger.latest_families(ROOTS_SEARCHED, 0)[0]
-    recent = [each for each in found if each.totals.steps and each.last > now - RECENT]
+    everyday = (each for each in found if not each.rules.startswith(TRIAL_LABEL))
+    recent = [each for each in everyday if each.totals.steps and each.last > now - RECENT]
     here = [each for each in recent if workspace and path_key(each.workspace) == path_key(workspace)]
     chosen = sorted(here or recent, key=lambda each: each.last, reverse=True)
     roots = list(dict.fromkeys(each.root for each in chosen))[:_ROOTS_USED]

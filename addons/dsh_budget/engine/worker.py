@@ -155,6 +155,9 @@ class Worker:
         step = Step(Call(incoming.time, incoming.api, agent, incoming.provider), Session(known.state))
         scope = Scope(self._name, "", budgets.open_day(incoming.time).name, self._name, certain=False)
         in_force = limits_in_force(book.rules, budgets.overrides_if_known())
+        if incoming.cap:
+            scope = replace(scope, command=incoming.cap.name)
+            in_force = in_force.with_cap(incoming.cap)
         if not book.rules.is_billed(incoming.provider.name):
             in_force = in_force.without_money()
         claim = Claim(secrets.token_hex(12), scope, book.rules, in_force)
@@ -176,7 +179,7 @@ class Worker:
         attempt.step = Step(call, attempt.step.session, prompt, prompt)
         if kind not in ("step", "compaction"):
             return Forward(ticket)
-        session = session or self._start(attempt.step, prompt, hints, incoming.book or book, book.rules)
+        session = session or self._start(attempt.step, prompt, hints, incoming, book)
         step = self._plan_and_store(session, call, request, hints, book.rules)
         attempt.step = step
         self._tell(*step.cautions)
@@ -208,17 +211,18 @@ class Worker:
             self._carryover = sessions.carryover(self._name) or Carryover()
             self.held = Held(Session(stored.state, decisions), stored.revision, self.held.request)
 
-    def _start(self, step: Step, prompt: Prompt, hints: Hints, book: Rulebook, rules: Rules) -> Session:
+    def _start(self, step: Step, prompt: Prompt, hints: Hints, incoming: Incoming, book: Rulebook) -> Session:
         identity = self._shared.identity
         agent = step.call.agent
         hints = identity.with_parent(hints, self._name, prompt, agent)
         source = identity.source_of(hints.parent, prompt)
-        session = lineage.new_session(step.session.state, prompt, hints, agent, book, rules, source)
+        chosen = incoming.book or book
+        session = lineage.new_session(step.session.state, prompt, hints, agent, chosen, book.rules, source)
         self._unsaved = dict(session.decisions)
         state = session.state
         if state.gates.toolset.enabled and source is None:
             with suppress(StoreError):  # a tool that is hidden for want of the ledger can still be loaded
-                learned = learn(self._store.ledger, state.workspace, agent, step.call.time)
+                learned = incoming.learned or learn(self._store.ledger, state.workspace, agent, step.call.time)
                 return lineage.having_learned(session, learned)
         return session
 

@@ -7,6 +7,7 @@ import signal
 import sys
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from dsh_budget.errors import UserError
 from dsh_budget.launch import batch
@@ -45,7 +46,7 @@ async def run_child(command: list[str], environment: dict[str, str]) -> int:
         if hasattr(signal, name) and (name != "SIGHUP" or signal.getsignal(getattr(signal, name)) != signal.SIG_IGN):
             signal.signal(getattr(signal, name), lambda number, _: loop.call_soon_threadsafe(pass_on, number))
     try:
-        child = await _start(command, environment)
+        child = await start(command, env=environment)
     except UserError as error:
         raise CannotRun(command[0], str(error), 126) from None
     except OSError as error:
@@ -58,15 +59,15 @@ async def run_child(command: list[str], environment: dict[str, str]) -> int:
     return status
 
 
-async def _start(command: list[str], environment: dict[str, str]) -> asyncio.subprocess.Process:
+async def start(command: list[str], **options: Any) -> asyncio.subprocess.Process:
     if sys.platform == "win32" and batch.is_batch(command[0]):
         direct = batch.behind_npm_shim(Path(command[0]))
         if not direct:
             line = batch.command_line([str(Path(command[0]).absolute()), *command[1:]])
-            return await asyncio.create_subprocess_shell(line, env=environment)
+            return await asyncio.create_subprocess_shell(line, **options)
         command = [*direct, *command[1:]]
     # Our own descriptors are not inheritable; this passes on those that we were given, as for `--patch <(…)`.
-    return await asyncio.create_subprocess_exec(*command, env=environment, close_fds=sys.platform == "win32")
+    return await asyncio.create_subprocess_exec(*command, close_fds=sys.platform == "win32", **options)
 
 
 def _shares_our_terminal() -> bool:

@@ -30,9 +30,13 @@ def pointing_at(proxy: Running, launch: Launch, has_plugin: bool, tell: Callable
                 f"warning: DSH is signed in, and {CHAT.variable} would break that, so it is not set and "
                 "calls pass us by. Use --intercept."
             )
-    if outgoing_proxy("http"):
-        variables |= dict.fromkeys(("NO_PROXY", "no_proxy"), ",".join([*_no_proxy(), _LOOPBACK]))
-    return variables
+    return variables | no_proxy_for_loopback()
+
+
+def no_proxy_for_loopback() -> dict[str, str]:
+    if not outgoing_proxy("http"):
+        return {}
+    return dict.fromkeys(("NO_PROXY", "no_proxy"), ",".join([*_no_proxy(), _LOOPBACK]))
 
 
 def is_interceptable(url: str) -> bool:

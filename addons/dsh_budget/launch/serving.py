@@ -22,7 +22,7 @@ from dsh_budget.reports.rows import HEADING
 
 def serve(port: int, upstream: str | None, rules: str, ca: Path | None) -> None:
     adopt_proxy_variables()
-    launch = Launch(_routes(upstream), port, rules, ca)
+    launch = Launch(routes_to(upstream), port, rules, ca)
 
     def banner(proxy: Running) -> list[str]:
         return [
@@ -53,7 +53,7 @@ def demo(port: int) -> None:
         asyncio.run(_serve(Launch(routes, port, "lean", shown=demo_store()), banner))
 
 
-def _routes(upstream: str | None) -> Routes:
+def routes_to(upstream: str | None) -> Routes:
     if upstream:
         return Routes(Upstream.parse(upstream), replaces_deepseek=True)
     # If an earlier release's `connect` replaced a gateway's address, calls and their key must still go to that gateway.

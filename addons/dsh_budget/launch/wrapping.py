@@ -16,7 +16,7 @@ from dsh_budget.agents.dsh.settings import layers, plugin
 from dsh_budget.agents.dsh.settings.layers import CHAT, SEARCH, Setting
 from dsh_budget.config.addresses import OFFICIAL, OFFICIAL_HOST, PAGE, Upstream, is_loopback
 from dsh_budget.config.loading import load_rules
-from dsh_budget.config.rulebook import PACKS
+from dsh_budget.config.rulebook import BUILT_IN_RULES
 from dsh_budget.errors import StoreError, UserError
 from dsh_budget.launch import bypass, child, other_agents
 from dsh_budget.launch.environment import is_interceptable, pointing_at
@@ -99,7 +99,7 @@ async def _reuse(asked: Run, found: Status, url: str, saved: bool) -> int:
     if upstream and upstream != url and str(Upstream.parse(upstream)) != found.upstream:
         raise UserError(f"DSH is connected to a proxy that sends to {found.upstream}, so --upstream cannot apply")
     asked.tell(f"using the dsh-budget that is already running; page: {found.url}{PAGE}/")
-    if rules in PACKS and not saved:
+    if rules in BUILT_IN_RULES and not saved:
         url = f"{found.url}/{rules}"
     elif rules and rules != found.rules and Path(rules).resolve() != Path(found.rules):
         # Going on without the budget that these rules may hold would be worse than stopping.

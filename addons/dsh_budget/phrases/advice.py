@@ -71,12 +71,12 @@ class Advice(Wording):
         "在 `dsh-budget skills` 标出的每个 SKILL.md 的 front matter 中加上 `disable-model-invocation: true`。{before}",
     )
     TRY_ARM = (
-        "Do a few of your own tasks both ways (`{arm}`), and compare the work and `dsh-budget spend --by session`.",
-        "用两种方式（`{arm}`）各做几个你自己的任务，比较结果和 `dsh-budget spend --by session`。",
+        "Run `dsh-budget trial` on your own tasks, with an arm `{{{arm}}}` beside one as you work now.",
+        "在你自己的任务上运行 `dsh-budget trial`，在现有设置之外加一个 `{{{arm}}}` 组。",
     )
     TRY_PATCH = (
-        "Do a few long tasks with and without it, and compare the work and `dsh-budget spend --by session`.",
-        "在加与不加的情况下各做几个长任务，比较结果和 `dsh-budget spend --by session`。",
+        "Save that line as early.yml, and run `dsh-budget trial` on long tasks with an arm `{{patch: early.yml}}`.",
+        "把那一行存为 early.yml，在长任务上运行 `dsh-budget trial`，并加一个 `{{patch: early.yml}}` 组。",
     )
     SEE_SPEND = (
         "The work does not change. See the effect in `dsh-budget spend --levers --since 7d`.",

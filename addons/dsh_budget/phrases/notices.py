@@ -47,6 +47,7 @@ class Notice(Wording):
     RENEWED_BY_MESSAGE = "Your next message starts a new allowance. ", "你的下一条消息会开始新的额度。"
     RENEWED_AT = "The next day starts at {time}. ", "下一天从 {time} 开始。"
     OR_EDIT_RULES = ", or set budget.{key} in the rules file", "，或在规则文件中设置 budget.{key}"
+    DENIED_BY_CAP = "dsh-budget stopped this step: {balance}.", "dsh-budget 拦下了这一步：{balance}。"
     BALANCE = (
         "{key} is {limit}; {spent} used so far{reserved}, and this step needs {asked} more{condition}",
         "{key} 为 {limit}；已用 {spent}{reserved}，这一步还需要 {asked}{condition}",

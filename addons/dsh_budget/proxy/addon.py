@@ -140,7 +140,7 @@ class ContextBudget:
         if route.page:
             flow.response = await self.page.respond(flow.request, route.page)
         elif route.api:
-            await self.exchanges.begin(flow, route.api, route.book, route.provider)
+            await self.exchanges.begin(flow, route.api, route)
         flow.request.headers.pop(SESSION_HEADER, None)
 
 

@@ -9,14 +9,13 @@ from typing import Any, TypeVar
 
 from mitmproxy import http
 
-from dsh_budget.config.providers import Provider
-from dsh_budget.config.rulebook import Rulebook
 from dsh_budget.engine.attempt import Answer, Forward, Incoming, Outcome, Ticket
 from dsh_budget.engine.engine import Engine
 from dsh_budget.engine.step import Caution
 from dsh_budget.phrases import SILENCE, Notice, Phrase
 from dsh_budget.proxy import internals, memory
 from dsh_budget.proxy.relay import Relay, relay_for
+from dsh_budget.proxy.routes import Route
 from dsh_budget.wire.api import Api
 from dsh_budget.wire.dialect import Expansion
 from dsh_budget.wire.endpoints import api_at
@@ -52,21 +51,33 @@ class Exchanges:
         self._open: dict[str, _Exchange] = {}
         self._finishing: dict[str, asyncio.Future[Any]] = {}
 
-    async def begin(self, flow: http.HTTPFlow, api: Api, book: Rulebook | None, provider: Provider) -> None:
+    async def begin(self, flow: http.HTTPFlow, api: Api, route: Route) -> None:
         request = flow.request
-        incoming = Incoming(api, request.raw_content or b"", _headers(request), book, provider=provider)
+        content = request.raw_content or b""
+        learned = route.lane.learned if route.lane else None
+        incoming = Incoming(
+            api, content, _headers(request), route.book, provider=route.provider, cap=route.cap, learned=learned
+        )
         if self._finishing:  # a client can be back before its last call is on the books
             await asyncio.wait(self._finishing.values())
         result = await self.in_thread(self._engine.begin, incoming)
         if isinstance(result, Answer):
-            self._note(result.session)
+            self._note(result.session, route)
             flow.response = http.Response.make(result.status, result.content, {"content-type": result.content_type})
             return
-        self._note(result.ticket.session)
+        self._note(result.ticket.session, route)
         loop = asyncio.get_running_loop()
         timer = loop.call_later(_COUNT_AFTER_SECONDS, self.in_thread, self._engine.checkpoint, result.ticket)
         self._open[flow.id] = _Exchange(api, result.ticket, result.expansion, flow.client_conn.id, timer)
         _rewrite(request, result)
+
+    async def settled(self, sessions: set[str]) -> None:
+        """Returns once the calls of these sessions, whose client has ended, have their rows."""
+        for exchange in list(self._open.values()):
+            if exchange.ticket.session in sessions:
+                await self.abandon(exchange.client)
+        if self._finishing:
+            await asyncio.wait(self._finishing.values())
 
     def note_forwarded(self, flow: http.HTTPFlow) -> None:
         if exchange := self._open.get(flow.id):
@@ -123,7 +134,9 @@ class Exchanges:
             self._finish(flow_id, Notice.STOPPED())
         self._threads.shutdown()
 
-    def _note(self, session: str) -> None:
+    def _note(self, session: str, route: Route) -> None:
+        if route.lane:
+            route.lane.sessions.add(session)
         if self.sessions is not None:
             self.sessions.add(session)
 

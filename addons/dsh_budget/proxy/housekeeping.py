@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from dsh_budget.config.limits import MONEY_LIMITS
-from dsh_budget.config.rulebook import PACKS
+from dsh_budget.config.rulebook import BUILT_IN_RULES
 from dsh_budget.config.watching import WatchedRules
 from dsh_budget.engine.counters import token_counter
 from dsh_budget.errors import StoreError, UserError
@@ -48,7 +48,7 @@ class Housekeeping:
         if last and proxy == self._noted and not unbound:
             return
         rules_file = proxy.rules
-        if proxy.rules in PACKS:
+        if proxy.rules in BUILT_IN_RULES:
             rules_file = (last or proxy).rules_file
         budgets.note_proxy(LastProxy(proxy.rules, proxy.currency, rules_file))
         self._noted = proxy

@@ -1,7 +1,7 @@
 """Point a flow at its destination, or turn it away."""
 
 import base64
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from urllib.parse import quote, unquote
 
 from mitmproxy import connection, http
@@ -9,9 +9,11 @@ from mitmproxy import connection, http
 from dsh_budget.agents.dsh import wording
 from dsh_budget.config import addresses
 from dsh_budget.config.addresses import Upstream
+from dsh_budget.config.limits import Cap
 from dsh_budget.config.providers import DEEPSEEK, DEEPSEEK_ACCOUNT, Provider
 from dsh_budget.config.rulebook import Rulebook
 from dsh_budget.config.watching import WatchedRules
+from dsh_budget.gates.decision import Learned
 from dsh_budget.markers import PROVIDER_HEADER
 from dsh_budget.paths import private_folder, state_home
 from dsh_budget.proxy import internals
@@ -21,11 +23,22 @@ from dsh_budget.wire.endpoints import api_at
 
 
 @dataclass(frozen=True)
+class Lane:
+    """A URL prefix that belongs to one run of a trial."""
+
+    book: Rulebook
+    learned: Learned
+    sessions: set[str] = field(default_factory=set)  # filled as its calls come
+
+
+@dataclass(frozen=True)
 class Route:
     api: Api | None = None  # set for a call that may be billed
     book: Rulebook | None = None
     page: str = ""
     provider: Provider = DEEPSEEK
+    lane: Lane | None = None
+    cap: Cap | None = None
 
 
 @dataclass(frozen=True)
@@ -37,8 +50,17 @@ class Routes:
     page_only: bool = False
     provider: Provider = DEEPSEEK  # behind the upstream
     destinations: Destinations = field(default_factory=lambda: Destinations(state_home() / "destinations"))
+    lanes: dict[str, Lane] = field(default_factory=dict)  # by prefix
+    cap: Cap | None = None
 
     def route(self, flow: http.HTTPFlow, rules: WatchedRules) -> Route:
+        first, path = _first_segment(flow.request.path)
+        if lane := self.lanes.get(first):
+            flow.request.path = path
+            return replace(self._route(flow, rules), book=lane.book, lane=lane, cap=self.cap)
+        return replace(self._route(flow, rules), cap=self.cap)
+
+    def _route(self, flow: http.HTTPFlow, rules: WatchedRules) -> Route:
         request = flow.request
         if not internals.is_reverse(flow.client_conn.proxy_mode):
             return self._route_intercepted(flow)

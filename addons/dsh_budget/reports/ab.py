@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from dsh_budget import formatting as show
 from dsh_budget.config.checking import suggest
+from dsh_budget.config.rulebook import TRIAL_LABEL
 from dsh_budget.errors import UserError
 from dsh_budget.reports import intervals
 from dsh_budget.reports.figures import figures
@@ -52,7 +53,7 @@ def compare(found: list[Family], chosen: list[str] | None = None) -> list[Arm]:
     """The baseline first: the first chosen, else the one that does least."""
     arms: defaultdict[str, list[Family]] = defaultdict(list)
     for family in found:
-        if family.members[0].totals.steps:
+        if family.members[0].totals.steps and not family.members[0].rules.startswith(TRIAL_LABEL):
             arms[family.members[0].rules].append(family)
     for name in set(chosen or ()) - arms.keys():
         if not arms:
@@ -152,7 +153,8 @@ def ab_text(arms: list[Arm]) -> str:
         return TOO_FEW
     notes = [
         f"Means are over root sessions, with 95% intervals. A verdict needs {MIN_SESSIONS} sessions in each arm and "
-        "allows for the number of comparisons. Only arms split by one `ab` rule were assigned at random."
+        "allows for the number of comparisons. Only arms split by one `ab` rule were assigned at random.",
+        "This cannot see whether the work got done: an arm that gives up early looks cheap. `dsh-budget trial` can.",
     ]
     if len(arms) == 1:
         notes.append("There is only one arm, so too few sessions to compare.")

@@ -1,6 +1,6 @@
 """What trimming could still save in a session, as far as its own totals show."""
 
-from dsh_budget.config.rulebook import PACKS
+from dsh_budget.config.rulebook import BUILT_IN_RULES
 from dsh_budget.phrases import Advice, Phrase
 from dsh_budget.reports import waste
 from dsh_budget.reports.evidence import Evidence
@@ -28,6 +28,6 @@ def from_totals(evidence: Evidence) -> Trimming:
 
 def use_lean(rules_source: str) -> Phrase:
     """`--rules lean` would drop the budget and the currency of a user's own file."""
-    if rules_source in PACKS:
+    if rules_source in BUILT_IN_RULES:
         return Advice.RUN_LEAN()
     return Advice.EXTEND_LEAN(file=rules_source)

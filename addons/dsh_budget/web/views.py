@@ -12,6 +12,7 @@ from dsh_budget.config.limits import budget_in_force, context_level
 from dsh_budget.config.schema import Rules
 from dsh_budget.errors import StoreError, UserError
 from dsh_budget.reports import ab, audit, limits, usage
+from dsh_budget.reports.converting import in_latest_currency
 from dsh_budget.reports.evidence import from_ledger
 from dsh_budget.reports.levers import Lever
 from dsh_budget.reports.period import Period
@@ -244,7 +245,7 @@ VIEWS: dict[str, Callable[[Query], object]] = {
     "step": step,
     "tools": tools,
     "skills": lambda query: usage.skills(from_ledger(query.store.ledger)),
-    "ab": lambda query: ab.compare(families(query.store.ledger.overviews())),
+    "ab": lambda query: ab.compare(families(in_latest_currency(query.store.ledger, query.rules))),
     "audit": session_audit,
     "sweep": lambda query: advising.sweep(from_ledger(query.store.ledger), query.books, _ADVISED),
     "alerts": lambda query: query.store.ledger.alerts(),

@@ -1,5 +1,5 @@
-// dsh-budget's plugin for DSH. It changes no prompt and no setting. Its config: `proxy`, our address; `loadTools`; and
-// `skip`, hosts that reach the proxy in another way.
+// dsh-budget's plugin for DSH. It changes no prompt and no setting. Its config: `proxy`, our address; `loadTools`;
+// `skip`, hosts that reach the proxy in another way; and `replaces`, other dsh-budgets whose calls are to come to us.
 import { AsyncLocalStorage } from "node:async_hooks";
 import { createHash } from "node:crypto";
 import { writeFileSync } from "node:fs";
@@ -9,6 +9,7 @@ export const name = "dsh-budget";
 
 const DEEPSEEK = "https://api.deepseek.com";
 const SIGNS_IN = /\/(?:oauth2?|token)(?:\/|$)/;
+const PACK = /^\/(?!(?:v1|_search|chat|anthropic)\/)[^/]+(?=\/)/; // a prefix that picks the gates
 const UNKNOWN_DESTINATION = 409; // not 421, on which fetch drops the connection and tries again
 
 // Several layers may hold this plugin. They share one state, and the last one's config holds.
@@ -53,7 +54,9 @@ async function throughProxy(input, init) {
   if (call?.provider) headers.set("x-dsh-budget-provider", encodeURIComponent(call.provider));
   if (call?.sessionId) headers.set("x-dsh-budget-session", call.sessionId);
   const options = { method: "POST", headers, body: await request.arrayBuffer(), signal: request.signal, redirect: "manual" };
-  if (url.origin.replace("//localhost", "//127.0.0.1") === new URL(config.proxy).origin) return shared.direct(url, options);
+  const isAt = (address) => url.origin.replace("//localhost", "//127.0.0.1") === new URL(address).origin;
+  if (isAt(config.proxy)) return shared.direct(url, options);
+  if (config.replaces?.some(isAt)) return shared.direct(config.proxy + url.pathname.replace(PACK, "") + url.search, options);
 
   // The proxy takes no address from a request. It reads it from a file that only this user can write.
   const id = createHash("sha256").update(url.origin).digest("hex").slice(0, 32);

@@ -10,7 +10,7 @@ from dsh_budget.agents.dsh.home import dsh_home
 from dsh_budget.agents.dsh.settings.layers import CHAT, SEARCH
 from dsh_budget.config.addresses import Upstream, is_loopback
 from dsh_budget.config.loading import load_rules
-from dsh_budget.config.rulebook import PACKS
+from dsh_budget.config.rulebook import BUILT_IN_RULES
 from dsh_budget.errors import UserError
 from dsh_budget.launch.service.definition import Service
 from dsh_budget.paths import state_home
@@ -37,7 +37,7 @@ def service_for(port: int, upstream: str | None, rules: str, ca: Path | None, te
 
 def _rules(source: str) -> str:
     load_rules(source)
-    if source in PACKS:
+    if source in BUILT_IN_RULES:
         return source
     return str(Path(source).expanduser().absolute())
 

@@ -13,11 +13,15 @@ _DSH = re.compile(r"(?:.*[/\\])?dsh(?:@[\w.-]+|\.cmd|\.exe|\.bat)?", re.IGNORECA
 _LAUNCHERS = ("env", "npx", "pnpx", "pnpm", "bunx", "yarn", "npm", "uv", "uvx", "nice", "nohup", "time", "timeout")
 
 
-def entry_for(file: Path, proxy: str, load_tools: bool, skip: Iterable[str] = ()) -> dict[str, Any]:
+def entry_for(
+    file: Path, proxy: str, load_tools: bool, skip: Iterable[str] = (), replaces: Iterable[str] = ()
+) -> dict[str, Any]:
     """It has no id, since DSH refuses two rows with one, and several layers may hold it."""
     config: dict[str, object] = {"proxy": proxy, "loadTools": load_tools}
     if skip:
         config["skip"] = sorted(skip)
+    if replaces:
+        config["replaces"] = sorted(replaces)
     return {"insert": [{"name": file.absolute().as_uri(), "config": config}]}
 
 

@@ -1,0 +1,37 @@
+"""Sessions that were priced in another currency, priced again in today's."""
+
+from datetime import date
+
+from msgspec.structs import replace
+
+from dsh_budget.config.schema import Rules
+from dsh_budget.reports.bills import bill_of, metered_calls
+from dsh_budget.reports.pricing import Pricing
+from dsh_budget.store.interface import Ledger
+from dsh_budget.store.summary import Overview
+
+
+def in_latest_currency(ledger: Ledger, rules: Rules) -> list[Overview]:
+    overviews = ledger.overviews()
+    if not overviews:
+        return []
+    currency = max(overviews, key=lambda each: each.last).currency
+    pricing = Pricing(replace(rules, currency=currency), date.today())
+    return [_converted(each, ledger, pricing) for each in overviews]
+
+
+def _converted(overview: Overview, ledger: Ledger, pricing: Pricing) -> Overview:
+    """A saving is converted at the rate that the session's own prices imply."""
+    currency = pricing.rules.currency
+    totals = overview.totals
+    other = next((each for each, cost in totals.cost.items() if each != currency and cost), None)
+    if other is None:
+        return overview
+    paid = list(map(pricing.paid, bill_of(overview.session, None, "", metered_calls(ledger, overview.session)).parcels))
+    if None in paid:
+        return overview
+    cost = sum(each.total for each in paid if each)
+    rate = (cost - totals.cost.get(currency, 0)) / totals.cost[other]
+    saved = totals.saved_cost.get(currency, 0) + rate * totals.saved_cost.get(other, 0)
+    totals = replace(totals, cost={currency: cost}, saved_cost={currency: saved})
+    return replace(overview, currency=currency, totals=totals)
