@@ -3,6 +3,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from dsh_budget.config.loading import load_pack
 from dsh_budget.reports import ab, intervals
 from dsh_budget.reports.sessions import families
 from dsh_budget.store.summary import Overview, Totals
@@ -79,8 +80,8 @@ def test_a_users_own_arms_replace_the_packs(bench):
 
 
 def test_ab_prices_earlier_sessions_again_after_a_change_of_currency_and_points_to_trial(bench):
-    bench("observe").send(Talk(), usage=(1000, 0, 0))
-    bench({"extends": "lean", "currency": "CNY"}).send(Talk(), usage=(1000, 0, 0))
+    for currency, pack in (("USD", "observe"), ("CNY", "lean")):
+        bench({"currency": currency}).send(Talk(), usage=(1000, 0, 0), book=load_pack(pack))
     arms = records("ab")
     costs = [arm["metrics"]["cost_per_step"]["mean"] for arm in arms]
     assert ([arm["currency"] for arm in arms], costs[0]) == (["CNY", "CNY"], pytest.approx(costs[1]))

@@ -78,7 +78,7 @@ def test_an_arm_chooses_the_model_and_the_check_is_kept_honest(trial, standin, w
     }
     arms, told = trial(plan)
     assert {name: (each["runs"], each["passed"]) for name, each in arms.items()} == {"pro": (1, 1), "flash": (1, 0)}
-    assert {(each.body["model"], each.body["output_config"]["effort"]) for each in standin.seen} == {
+    assert {(each.body["model"], each.body["output_config"]["effort"]) for each in standin.steps} == {
         ("deepseek-v4-pro", "low"),
         ("deepseek-flash", "high"),
     }

@@ -42,8 +42,8 @@ class Advice(Wording):
         "多数发生在超过一小时的停顿之后。长时间休息前先 /compact，或之后新开会话。",
     )
     PROVIDERS_MISSES = (
-        "In most, nothing in the prompt had changed: the provider lost its cache. No setting helps; compare providers with "
-        "`dsh-budget spend --by provider`.",
+        "In most, nothing in the prompt had changed: the provider lost its cache. No setting helps; compare "
+        "providers with `dsh-budget spend --by provider`.",
         "多数情况下提示词并未变化，是服务方丢失了缓存。只有更换服务方才可能改善。",
     )
     COMPACT_AT = "Compact at {tokens:,} tokens", "在 {tokens:,} token 时压缩"
