@@ -172,6 +172,7 @@ def test_the_example_works_as_it_stands(standin, tmp_path):
         ({"tasks": [TASK | {"folder": "gone"}]}, "no folder"),
         ({"tasks": [TASK | {"restore": "../x"}]}, "must be inside"),
         ({"arms": {"x": {"modle": "y"}}}, "did you mean model?"),
+        ({"tasks": [TASK | {"commit": "mian"}]}, "that has 'mian'"),
         ({"dsh": "no-such-dsh"}, "no program"),
     ],
 )

@@ -60,9 +60,9 @@ def trial(
     from dsh_budget.trial.verdict import verdict_text
 
     asked = Asked(upstream, ca, rules or rules_source(), max_cost, jobs, fresh, tell, _confirm)
-    arms, interrupted = conduct(load_plan(file), asked)
+    arms, status = conduct(load_plan(file), asked)
     emit(arms, as_json, as_csv, verdict_text)
-    raise typer.Exit(130 * interrupted)
+    raise typer.Exit(status)
 
 
 def _confirm() -> None:

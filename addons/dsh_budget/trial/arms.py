@@ -3,12 +3,16 @@
 import re
 import tempfile
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 from typing import Any
 
+from dsh_budget.agents.dsh.logs.recording import provider_in
 from dsh_budget.agents.dsh.settings import layers, patch_file, plugin
+from dsh_budget.config.checking import suggest
 from dsh_budget.config.loading import load_rules
 from dsh_budget.config.schema import Rules
+from dsh_budget.counting.models import identify
 from dsh_budget.errors import UserError
 from dsh_budget.trial import processes
 from dsh_budget.trial.checking import last_line
@@ -19,6 +23,7 @@ PROFILE = "headless"
 
 _START_SECONDS = 120
 _DEFAULT_MAX_OUTPUT = 256_000
+_DEEPSEEKS_EFFORTS = ("off", "low", "high", "max")
 _MCP_CLIENT = "@deepseek-ai/dsh-mcp-client"
 
 
@@ -32,6 +37,12 @@ class ReadyArm:
     max_output: int
     servers: list[str]
     key_variables: list[str]
+
+    def require_price(self, rules: Rules) -> None:
+        name = self.model.get("model", "")
+        provider = provider_in(self.model)
+        if rules.is_billed(provider.name) and not identify(rules, name, provider, date.today()).priced_as:
+            raise UserError(f"arm {self.name}: {name} has no price, so no cap can hold; {suggest(name, rules.models)}")
 
     def command_for(self, proxy_url: str, replaces: list[str], outputs: Path, *more: object) -> list[str]:
         """Its sessions are kept with the run, out of the user's own list, and need no title."""
@@ -59,6 +70,12 @@ async def ready_arm(name: str, arm: Arm, dsh: list[str]) -> ReadyArm:
     rows = patch_file.parse_rows(Path(f"DSH's settings for arm {name}"), text)
     model = {key: str(value) for key, value in _config(rows, layers.DEFAULT_MODEL_ROW).items()}
     chosen = {"provider": arm.provider, "model": arm.model, "reasoningEffort": arm.effort}
+    model |= {key: value for key, value in chosen.items() if value}
+    if provider_in(model).is_deepseek and arm.effort not in ("", *_DEEPSEEKS_EFFORTS):
+        raise UserError(f"arm {name}: no effort {arm.effort!r}; {suggest(arm.effort, _DEEPSEEKS_EFFORTS)}")
+    for row in patch_file.parse_rows(Path(arm.patch), patch_text):
+        if "id" in row and not re.search(rf"id: {re.escape(str(row['id']))}$", text, re.MULTILINE):
+            raise UserError(f"arm {name}: its patch names {row['id']}, which DSH's {PROFILE} profile does not have")
     max_output = _config(rows, layers.CHAT.row).get("maxTokens")
     if not isinstance(max_output, int):
         max_output = _DEFAULT_MAX_OUTPUT
@@ -68,7 +85,7 @@ async def ready_arm(name: str, arm: Arm, dsh: list[str]) -> ReadyArm:
         rules=book.rules,
         command=command,
         patch_text=patch_text,
-        model=model | {key: value for key, value in chosen.items() if value},
+        model=model,
         max_output=max_output,
         servers=[str(patch_file.config_of(row).get("serverName", row.get("id"))) for row in clients],
         key_variables=re.findall(r"apiKeyEnv: *(\w+)", text),

@@ -16,7 +16,7 @@ from dsh_budget.trial.arms import ReadyArm
 from dsh_budget.trial.results import Result
 from dsh_budget.trial.tasks import Task
 
-_PUBLISHED = "nothing of yours to go by; six published sessions would cost about $0.12 each on Flash, and $0.54 on Pro"
+_PUBLISHED_DOLLARS = (0.12, 0.54)  # the mean of six published sessions, on Flash and on Pro
 
 
 def commands(tasks: list[Task], arms: list[ReadyArm]) -> str:
@@ -48,7 +48,8 @@ def estimate(runs: int, earlier: list[Result], ledger: Ledger, currency: str) ->
     recent = families(ledger.latest_families(50, 0)[0])
     if costs := list(filter(None, (each.totals.cost.get(currency) for each in recent))):
         return f"about {show.money(runs * median(costs), currency)}, going by your recent sessions"
-    return _PUBLISHED
+    flash, pro = (show.money(runs * each, "USD") for each in _PUBLISHED_DOLLARS)
+    return f"about {flash} on Flash or {pro} on Pro, going by six published sessions"
 
 
 def _listed(kind: str, items: Iterable[str | None]) -> list[str]:

@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from datetime import date
+from itertools import cycle, islice
 from statistics import NormalDist, fmean, variance
 
 from msgspec import Struct
@@ -52,7 +53,7 @@ class ArmRecord(Struct):
     baseline: str
     paired_tasks: int = 0
     differences: dict[str, Difference] = {}
-    more_runs: int = 0  # that should settle whether it loses a tenth of the passes
+    more_runs: int = 0  # that should give an answer
     verdict: str = ""
 
 
@@ -150,9 +151,18 @@ def _difference(metric: str, pairs: list[tuple[float, float]], confidence: float
 
 
 def _more_tasks(pairs: list[tuple[float, float]], repeats: int, confidence: float) -> int:
-    """For arms that are in truth equal, and tasks that vary as these did, or at least as published ones do."""
+    """Until a gap like the one so far is clear or, if sooner, until equal arms would rule out the tolerable loss."""
+    gaps = [own - baseline for own, baseline in pairs]
     spread = _FLIP_RATE / repeats
-    if len(pairs) >= MIN_TASKS:
-        spread = max(spread, variance(own - baseline for own, baseline in pairs))
-    needed = spread * (NormalDist().inv_cdf((1 + confidence) / 2) / TOLERABLE_LOSS) ** 2
-    return max(MIN_TASKS, math.ceil(needed) - len(pairs))
+    if len(gaps) >= MIN_TASKS:
+        spread = max(spread, variance(gaps))
+    needed = math.ceil(spread * (NormalDist().inv_cdf((1 + confidence) / 2) / TOLERABLE_LOSS) ** 2)
+    if sum(gaps):
+        counts = range(max(MIN_TASKS, len(gaps) + 1), needed)
+        needed = next((count for count in counts if _is_clear(list(islice(cycle(gaps), count)), confidence)), needed)
+    return max(1, needed - len(gaps))
+
+
+def _is_clear(gaps: list[float], confidence: float) -> bool:
+    low, high = mean_interval(gaps + _DOUBT, confidence)
+    return low > 0 or high < 0

@@ -43,6 +43,8 @@ from dsh_budget.trial.tasks import Plan, Task
 from dsh_budget.trial.verdict import conclusion
 from dsh_budget.trial.workspace import take_snapshot
 
+_TO_GO_ON = "run this file again, without --fresh, to go on"
+
 
 @dataclass(frozen=True)
 class Asked:
@@ -56,23 +58,23 @@ class Asked:
     confirm: Callable[[], None]  # raises if the answer is no
 
 
-def conduct(plan: Plan, asked: Asked) -> tuple[list[ArmRecord], bool]:
-    """The arms, and whether the trial was interrupted."""
+def conduct(plan: Plan, asked: Asked) -> tuple[list[ArmRecord], int]:
+    """The arms, and the exit status."""
     adopt_proxy_variables()
     with trial_folder(plan.path, asked.fresh) as folder, closing(SqliteStore(state_home())) as store:
         trial = _Trial(plan, asked, folder, store.ledger)
         due = trial.due()
-        interrupted = False
+        status = 0
         if due:
             trial.brief(due)
             try:
                 with console(logging.ERROR):
-                    asyncio.run(trial.run(due))
+                    status = asyncio.run(trial.run(due))
             except (KeyboardInterrupt, asyncio.CancelledError):
-                asked.tell("interrupted; run the same command to go on")
-                interrupted = True
+                asked.tell(f"interrupted; {_TO_GO_ON}")
+                status = 130
         asked.tell(f"each run's diff, check output and session are in {folder.path / 'runs'}")
-        return trial.verdict(), interrupted
+        return trial.verdict(), status
 
 
 class _Trial:
@@ -94,12 +96,16 @@ class _Trial:
             raise UserError(f"this trial began in {currency}; go on with --rules in that currency, or use --fresh")
         finished = {each.key for each in self._results() if each.outcome != "lost"}
         if finished:
-            self._tell(f"{len(finished)} of {len(self._runs)} runs are finished already; --fresh starts over")
+            self._tell(f"{len(finished)} of {len(self._runs)} runs are finished already")
+            self._tell("the rest start from the folders as they were then; --fresh starts over")
         return [run for run in self._runs if run.key not in finished]
 
     def brief(self, due: list[Run]) -> None:
         asked = self._asked
         currency = self._rules.currency
+        if asked.max_cost is not None:
+            for arm in self._arms:
+                arm.require_price(self._rules)
         self._tell(briefing.commands([run.task for run in due], self._arms))
         runs = show.counted(len(due), "run")
         if asked.max_cost is None:
@@ -109,7 +115,7 @@ class _Trial:
             spent = sum(each.cost.get(currency, 0) for each in self._folder.results())
             self._tell(f"{runs}; {briefing.worst_case(asked.max_cost, spent, asked.jobs, self._arms, self._rules)}")
 
-    async def run(self, due: list[Run]) -> None:
+    async def run(self, due: list[Run]) -> int:
         _cancel_on_termination()
         for arm in {arm.patch_text: arm for arm in self._arms}.values():
             await rehearse(arm, self._folder.path)
@@ -128,7 +134,8 @@ class _Trial:
                 runner = Runner(proxy, routes, others, self._ledger, self._folder, self._checker, learned, report)
                 await runner.run_all(runs, self._asked.jobs)
         if runner.stopped_by:
-            self._tell(f"stopped, since {runner.stopped_by}. Put that right, and run this file again to go on")
+            self._tell(f"stopped, since {runner.stopped_by}. Once that is put right, {_TO_GO_ON}")
+        return int(runner.has_broken_down)
 
     def verdict(self) -> list[ArmRecord]:
         records = compare(list(self._plan.arms), self._results(), self._rules, self._plan.repeats)
@@ -168,7 +175,7 @@ class _Trial:
 
             def report(result: Result) -> None:
                 bar.advance(counter)
-                cost = show.money(result.cost.get(self._rules.currency, 0), self._rules.currency)
+                cost = show.money(result.cost.get(self._rules.currency, 0), self._rules.currency) + " billed"
                 line = (
                     f"{result.task}, {result.arm}: {result.outcome} after {show.counted(result.steps, 'step')}, {cost}"
                 )

@@ -30,6 +30,14 @@ def git(folder: Path, *arguments: str, **variables: str) -> bytes:
     return done.stdout
 
 
+def has_commit(folder: Path, commit: str) -> bool:
+    git(folder, "--version")
+    try:
+        return bool(git(folder, "rev-parse", "--verify", "--end-of-options", f"{commit}:./"))
+    except UserError:
+        return False
+
+
 def export(folder: Path, commit: str, target: Path) -> None:
     """The folder's files as they were at that commit. Not `git archive`, which may leave out the tests."""
     repository = git(folder, "rev-parse", "--absolute-git-dir").decode().strip()

@@ -20,12 +20,13 @@ _MARK = "BUDGET_TRIAL_RUN"
 _SECRET_NAME = re.compile(
     r"KEY|TOKEN|SECRET|PASS|CREDENTIAL|AUTH|COOKIE|_PAT$|_PWD$|_DSN$|^(?:DSH|DEEPSEEK|AWS)_", re.I
 )
+_GITS_PLACES = re.compile(r"GIT_(?:\w*DIR\w*|WORK_TREE|INDEX_FILE)")
 _PASSWORD_IN_URL = re.compile(r"://[^/\s]*@")
 
 
 def users_environment() -> dict[str, str]:
     """Ours is the `python` of last resort. Git's variables would lead back to the user's repository."""
-    variables = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    variables = {name: value for name, value in os.environ.items() if not _GITS_PLACES.fullmatch(name)}
     return variables | {"PATH": os.pathsep.join([*os.get_exec_path(), str(Path(sys.executable).parent)])}
 
 

@@ -36,7 +36,7 @@ class _Handler(BaseHTTPRequestHandler):
         request = jsonio.decode(self.rfile.read(int(self.headers["content-length"])))
         self.server.has_plugin |= PROVIDER_HEADER in self.headers
         blocks = (each for message in request["messages"] for each in message["content"] if isinstance(each, dict))
-        results = [str(each["content"]) for each in blocks if each["type"] == "tool_result"]
+        results = [_text_of(each["content"]) for each in blocks if each["type"] == "tool_result"]
         answer = MESSAGES.answer("Done.", "", request["model"], stream=True)
         if results:
             self.server.result = results[0]
@@ -63,7 +63,10 @@ async def rehearse(arm: ReadyArm, parent: Path) -> None:
     if not model.has_plugin:
         raise UserError(f"arm {arm.name}: DSH did not load our plugin, so its calls could pass the cap by")
     if _PRINTED not in model.result:
-        raise UserError(f"arm {arm.name}: the agent's shell does not work, so nothing was spent: {model.result[:600]}")
+        raise UserError(
+            f"arm {arm.name}: the agent's shell does not work, so nothing was spent. DSH said: {model.result[:600]}\n"
+            "Where there is no sandbox program, DSH_PERMISSION_MODE=danger-full-access runs commands unconfined."
+        )
 
 
 async def _run_dsh(arm: ReadyArm, url: str, folder: Path) -> str:
@@ -79,6 +82,12 @@ async def _run_dsh(arm: ReadyArm, url: str, folder: Path) -> str:
     environment = processes.users_environment() | {_KEY_VARIABLE: "none"}
     await processes.run(command, folder, environment, folder / "output.txt", _SECONDS, prompt)
     return last_line(folder / "output.txt")
+
+
+def _text_of(content: str | list[Json]) -> str:
+    if isinstance(content, str):
+        return content
+    return " ".join(each.get("text", "") for each in content)
 
 
 def _calling_the_shell(tools: set[str]) -> bytes:

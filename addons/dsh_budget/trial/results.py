@@ -1,5 +1,6 @@
 """What one run came to, from its rows in the ledger."""
 
+import time
 from typing import Literal
 
 from msgspec import Struct
@@ -11,6 +12,7 @@ from dsh_budget.wire.reply import Usage
 Outcome = Literal["passed", "failed", "lost"]
 
 _CACHE_BLOCK = 64
+_STALL_SECONDS = 60
 _REQUESTS_OWN_FAULT = (400, 413, 422)
 
 
@@ -52,8 +54,8 @@ class Result(Struct):
                 sent[row.session] = usage.prompt
 
 
-def why_lost(rows: list[Row], ended_well: bool) -> str:
-    """Empty if the run got its chance: no limit, network or provider stood in its way."""
+def why_lost(rows: list[Row], status: int | None, seconds_allowed: float) -> str:
+    """Empty if the run got its chance: no limit, network or provider stood in its way. No status: time ran out."""
     if denied := next((row for row in rows if row.status == "denied"), None):
         return str(denied.note)
     steps = [row for row in rows if row.kind == "step"]
@@ -63,9 +65,17 @@ def why_lost(rows: list[Row], ended_well: bool) -> str:
     for last in {row.session: row for row in steps}.values():
         if last.status == "error" and last.http_status not in _REQUESTS_OWN_FAULT:
             return f"the provider or the network failed (HTTP {last.http_status})"
-    if steps[-1].status == "aborted" and not ended_well:
+    if steps[-1].status == "aborted" and status:
         return "the reply was cut off"
+    if steps[-1].status == "aborted" and status is None and _had_stalled(steps[-1], seconds_allowed):
+        return "the provider had stopped answering when time ran out"
     return ""
+
+
+def _had_stalled(row: Row, seconds_allowed: float) -> bool:
+    """A model at work writes far more than a token a second."""
+    waited = time.time() - row.time.timestamp()
+    return waited > max(row.estimated_output or 0, min(_STALL_SECONDS, seconds_allowed / 2))
 
 
 def _cold(row: Row, sent_before: int) -> Usage:

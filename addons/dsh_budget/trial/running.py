@@ -65,6 +65,7 @@ class Runner:
     learned: dict[str, Learned]  # by task
     on_result: Callable[[Result], None]
     stopped_by: str = ""
+    has_broken_down: bool = False
     _lost_in_a_row: int = 0
 
     async def run_all(self, runs: list[Run], jobs: int) -> None:
@@ -94,6 +95,7 @@ class Runner:
         self.on_result(result)
         self._lost_in_a_row = (self._lost_in_a_row + 1) * (result.outcome == "lost")
         if self._lost_in_a_row == _MAX_LOST_IN_A_ROW:
+            self.has_broken_down = not self.stopped_by
             self.stopped_by = self.stopped_by or f"{_MAX_LOST_IN_A_ROW} runs in a row were lost"
 
     async def _work_and_check(self, run: Run, copy: Copy, result: Result) -> None:
@@ -105,8 +107,7 @@ class Runner:
             (outputs / "changes.diff").write_text(str(error), "utf-8")
         if any(row.status == "denied" for row in rows):
             self.stopped_by = "a limit was reached"
-        # At the time limit it is we who cut the reply off.
-        if reason := why_lost(rows, ended_well=status in (0, None)):
+        if reason := why_lost(rows, status, self.checker.seconds):
             result.note = reason
             if not rows:
                 result.note += f": {last_line(outputs / 'agent.txt')}"

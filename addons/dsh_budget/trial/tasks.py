@@ -15,6 +15,7 @@ from dsh_budget.config.rulebook import BUILT_IN_RULES
 from dsh_budget.config.schema import Section
 from dsh_budget.config.yaml_file import blaming, read_yaml
 from dsh_budget.errors import UserError
+from dsh_budget.trial import git
 
 Lines = Annotated[str, Meta(pattern=r"\S")]  # text that may run over several lines, and is not blank
 
@@ -100,6 +101,9 @@ def _located_task(task: Task, at: int, base: Path) -> Task:
             raise SettingError(("tasks", at, "restore"), f"{each} must be inside the task's folder")
     if task.restore_from and not restore:
         raise SettingError(("tasks", at, "restoreFrom"), "name the files under `restore`")
+    for key, commit in (("commit", task.commit), ("restoreFrom", task.restore_from)):
+        if commit and not git.has_commit(folder, commit):
+            raise SettingError(("tasks", at, key), f"{folder} is not in a repository that has {commit!r}")
     return replace(task, folder=str(folder), restore=restore)
 
 

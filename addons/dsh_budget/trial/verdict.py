@@ -15,26 +15,25 @@ _NOTE = (
 def conclusion(arm: ArmRecord, baseline: ArmRecord) -> str:
     passes = arm.differences.get("pass_rate")
     score = f"{arm.passed} of {arm.runs} runs against {baseline.passed} of {baseline.runs}"
-    more = f"about {arm.more_runs} more runs, on new tasks, would"
-    if not (passes and passes.interval):
-        return f"Cannot tell yet: {arm.arm} passed {score}, but under {MIN_TASKS} tasks ran in both arms; {more}."
+    more = f"about {arm.more_runs} more runs, on new tasks, would tell"
+    if passes is None:
+        return f"Cannot tell yet: no task has a finished run in both {arm.arm} and {baseline.arm}."
+    if passes.interval is None:
+        return f"Cannot tell yet from fewer than {MIN_TASKS} tasks: {arm.arm} passed {score}; {more}."
     if not (arm.passed or baseline.passed):
         return f"Cannot tell: neither {arm.arm} nor {baseline.arm} passed a run, so look at a run's check.txt."
     low, high = passes.interval
-    change = _cost_change(arm.differences.get("level_cost"))
-    cost = "shows no clear difference in cost"
-    if change:
-        cost = f"costs {abs(change):.0%} {'less' if change < 0 else 'more'} a run"
+    cost = _cost_in_words(arm.differences.get("level_cost"))
+    loss = f"{-low * 100:.0f} points in pass rate"
     if high < 0:
         return f"{arm.arm} gets less done than {baseline.arm}: it passed {score}, so keep {baseline.arm}."
     if low > 0:
         return f"{arm.arm} gets more done than {baseline.arm}: it passed {score}, and {cost}."
-    ruled_out = f"a loss of over {-low * 100:.0f} points in pass rate is ruled out"
     if low >= -TOLERABLE_LOSS:
-        return f"Against {baseline.arm}, {arm.arm} {cost}, and {ruled_out}."
-    if low == -1:
-        return f"Cannot tell yet: {arm.arm} passed {score} and {cost}, but no loss in pass rate is ruled out; {more}."
-    return f"Cannot tell yet: {arm.arm} passed {score} and {cost}, but only {ruled_out}; {more}."
+        return f"Against {baseline.arm}, {arm.arm} {cost}, and a loss of over {loss} is ruled out."
+    if passes.difference < -TOLERABLE_LOSS:  # giving up is cheap, so the cost would mislead
+        return f"Cannot tell yet, but {arm.arm} looks worse: it passed {score}, and may lose up to {loss}; {more}."
+    return f"Cannot tell yet: {arm.arm} passed {score} and {cost}, but may lose up to {loss}; {more}."
 
 
 def verdict_text(arms: list[ArmRecord]) -> str:
@@ -46,12 +45,14 @@ def verdict_text(arms: list[ArmRecord]) -> str:
     return sections(totals, paragraph(notes), *map(_differences_text, arms[1:]), endings)
 
 
-def _cost_change(cost: Difference | None) -> float:
-    """As a share of the baseline's; 0 unless it is clear."""
-    if not (cost and cost.interval and cost.baseline) or cost.interval[0] <= 0 <= cost.interval[1]:
-        return 0
-    change = cost.difference / cost.baseline
-    return change * (abs(change) >= _LEAST_COST_CHANGE)
+def _cost_in_words(cost: Difference | None) -> str:
+    if cost and cost.interval and cost.baseline:
+        change = cost.difference / cost.baseline
+        if cost.interval[1] < 0 and change <= -_LEAST_COST_CHANGE:
+            return f"costs {-change:.0%} less a run"
+        if cost.interval[0] > 0 and change >= _LEAST_COST_CHANGE:
+            return f"costs {change:.0%} more a run"
+    return "shows no clear difference in cost"
 
 
 def _totals_line(arm: ArmRecord) -> tuple[object, ...]:
@@ -69,7 +70,7 @@ def _differences_text(arm: ArmRecord) -> str:
     for metric, each in arm.differences.items():
         change, *ends = _figures(metric, [each.difference, *(each.interval or ())], arm.currency)
         lines.append((_LABELS.get(metric, metric), change, " to ".join(ends)))
-    title = f"{arm.arm} less {arm.baseline}, for one run, paired over {show.counted(arm.paired_tasks, 'task')}:"
+    title = f"{arm.arm} minus {arm.baseline}, for one run, paired over {show.counted(arm.paired_tasks, 'task')}:"
     return f"{paragraph(title)}\n{table('<|difference|<interval', lines)}"
 
 
