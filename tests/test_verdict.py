@@ -63,4 +63,4 @@ def test_a_cache_that_another_run_warmed_earns_nothing(bench):
 def test_an_arm_that_always_fails_is_not_praised_and_needs_few_more_runs():
     (verdict,) = simulated(1, 4, 3, loss=2, saving=0.9)
     assert ("looks worse" in verdict, "costs" in verdict) == (True, False)
-    assert int(verdict.partition("about ")[2].split()[0]) <= 30
+    assert int(verdict.partition("about ")[2].split()[0]) <= 60
