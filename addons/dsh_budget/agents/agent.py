@@ -53,6 +53,10 @@ class Agent:
     def is_named_in(self, headers: Mapping[str, str]) -> bool:
         return bool(self.session_id(headers))
 
+    def waits_on_comments(self, headers: Mapping[str, str]) -> bool:
+        """Whether a stream of nothing but comments keeps this call open for as long as we like."""
+        return False
+
     def wrote(self, content: bytes) -> bool:
         return False
 

@@ -16,6 +16,7 @@ app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_mar
 _COMMANDS = (
     spend.spend, trial.trial,
     proxy.serve, proxy.run, proxy.demo, ledger.log, ledger.sessions, ledger.show, ledger.ab, budget.limit,
+    budget.alerts,
     analysis.audit, analysis.sweep, analysis.skills, analysis.tools, analysis.replay, analysis.mcp,
     setup.connect, setup.disconnect, setup.doctor, setup.rules, setup.prune,
 )  # fmt: skip

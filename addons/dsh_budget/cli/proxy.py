@@ -1,11 +1,13 @@
 """Commands that start a proxy."""
 
+import math
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from dsh_budget.cli.output import Port, RulesSource, tell
+from dsh_budget.errors import UserError
 from dsh_budget.paths import DEFAULT_PORT
 
 UpstreamUrl = Annotated[
@@ -15,6 +17,18 @@ UpstreamUrl = Annotated[
     ),
 ]
 Ca = Annotated[Path | None, typer.Option("--ca", metavar="PEM", help="A company CA to trust beside the default roots.")]
+
+
+def _above_zero(amount: float | None) -> float | None:
+    if amount is not None and not 0 < amount < math.inf:
+        raise UserError("--max-cost must be a number above 0")
+    return amount
+
+
+MaxCost = Annotated[
+    float | None,
+    typer.Option(metavar="AMOUNT", callback=_above_zero, help="Caps all that it spends, in the rules' currency."),
+]
 
 
 def serve(
@@ -45,6 +59,8 @@ def run(
         ),
     ] = False,
     ca: Ca = None,
+    max_cost: MaxCost = None,
+    off_peak: Annotated[bool, typer.Option("--off-peak", help="Wait out DeepSeek's peak hours.")] = False,
 ) -> None:
     """Run one command behind a proxy of its own.
 
@@ -52,7 +68,7 @@ def run(
     """
     from dsh_budget.launch import wrapping
 
-    raise typer.Exit(wrapping.run(wrapping.Run(command, upstream, rules, intercept, ca, tell)))
+    raise typer.Exit(wrapping.run(wrapping.Run(command, upstream, rules, intercept, ca, tell, max_cost, off_peak)))
 
 
 def demo(port: Port = 0) -> None:

@@ -102,6 +102,7 @@ def doctor(
         str | None, typer.Option(metavar="NAME", help="The DSH profile to check. Default: each one.")
     ] = None,
     rules: RulesInForce = None,
+    notify: Annotated[bool, typer.Option("--notify", help="Also send a test message to each `notify` URL.")] = False,
     as_json: Json = False,
     as_csv: Csv = False,
 ) -> None:
@@ -112,6 +113,8 @@ def doctor(
     from dsh_budget.launch import doctor as checkup
 
     findings = checkup.examine(port, profile, rules)
+    if notify:
+        findings.append(checkup.try_notifying(rules or rules_source()))
     emit(findings, as_json, as_csv, checkup.findings_text)
     raise typer.Exit(any(finding.status == "fail" for finding in findings))
 
@@ -138,6 +141,7 @@ def rules(
     merged = msgspec.structs.replace(book.rules, budget=budget_in_force(book.rules.budget, overrides))
     plain = msgspec.json.decode(msgspec.json.encode(merged))
     del plain["extends"]
+    plain["notify"] = ["(hidden)"] * len(plain["notify"])
     lines = ["# No proxy is running. These are the default rules, observe."]
     if source or named or running_proxies(state_home()):
         lines = [f"# Rules: {book.name}"]

@@ -1,6 +1,5 @@
 """The command that compares arms on real tasks."""
 
-import math
 import shutil
 from pathlib import Path
 from typing import Annotated
@@ -8,7 +7,7 @@ from typing import Annotated
 import typer
 
 from dsh_budget.cli.output import Csv, Json, emit, rules_source, tell
-from dsh_budget.cli.proxy import Ca, UpstreamUrl
+from dsh_budget.cli.proxy import Ca, MaxCost, UpstreamUrl
 from dsh_budget.errors import UserError
 from dsh_budget.formatting import counted
 from dsh_budget.paths import shipped
@@ -18,9 +17,7 @@ _EXAMPLE = Path("trial-example")
 
 def trial(
     file: Annotated[Path, typer.Argument(help="The tasks file.")] = Path("tasks.yml"),
-    max_cost: Annotated[
-        float | None, typer.Option(metavar="AMOUNT", help="Caps the whole trial, in the rules' currency.")
-    ] = None,
+    max_cost: MaxCost = None,
     jobs: Annotated[int, typer.Option(min=1, max=32, metavar="N", help="Runs at a time.")] = 1,
     fresh: Annotated[bool, typer.Option("--fresh", help="Start over, rather than go on from finished runs.")] = False,
     upstream: UpstreamUrl = None,
@@ -50,8 +47,6 @@ def trial(
 
         written = counted(write_tasks(file, check, setup, tasks, tell), "task")
         return print(f"Wrote {written} to {file}. Next: dsh-budget trial {file} --max-cost 2")
-    if max_cost is not None and not 0 < max_cost < math.inf:
-        raise UserError("--max-cost must be a number above 0")
     if as_json and as_csv:
         raise UserError("choose --json or --csv, not both")
 

@@ -13,7 +13,7 @@ from dsh_budget.config.schema import Budget, Currency, Rules
 from dsh_budget.errors import UserError
 
 TOKEN_LIMITS = ("perTurn", "perSession")
-MONEY_LIMITS = ("perSessionCost", "perDayCost")
+MONEY_LIMITS = ("perSessionCost", "perDayCost", "perMonthCost")
 
 CAP = "--max-cost"
 
@@ -70,7 +70,7 @@ class LimitsInForce:
     @property
     def enforced(self) -> tuple[Limit, ...]:
         """The others only warn."""
-        return tuple(limit for limit in self.limits if limit.key == CAP or self.budget.mode == "deny")
+        return tuple(limit for limit in self.limits if limit.key == CAP or self.budget.mode != "warn")
 
     @property
     def denies(self) -> bool:
@@ -148,7 +148,7 @@ def _without_currency(key: str, typed: object) -> tuple[object, Currency | None]
     for currency, sign in _CURRENCY_SIGNS.items():
         if sign.search(text):
             if key not in MONEY_LIMITS:
-                raise SettingError((key,), f"{typed!r} is money; the money limits are {' and '.join(MONEY_LIMITS)}")
+                raise SettingError((key,), f"{typed!r} is money; the money limits are {', '.join(MONEY_LIMITS)}")
             return sign.sub("", text, count=1), currency
     if key in MONEY_LIMITS and re.search(r"[€£]|[a-z]{3}", text):
         raise SettingError((key,), f"write an amount in USD or CNY, such as 2USD or 10CNY; got {typed!r}")

@@ -41,7 +41,12 @@ def load_pack(name: str) -> Rulebook:
 
 
 def _tidied(written: object) -> Settings:
-    settings: Settings = tidy(_without_retired(written), Rules)
+    try:
+        settings: Settings = tidy(_without_retired(written), Rules)
+    except SettingError as error:
+        if error.place[:1] == ("notify",) or ("://" in str(error) and "notify" in str(error)):  # it would be quoted
+            raise SettingError(("notify",), "write `notify: ['URL']`, with each Apprise URL in single quotes") from None
+        raise
     return settings
 
 

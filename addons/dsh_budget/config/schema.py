@@ -80,11 +80,15 @@ class Budget(Section, frozen=True):
     per_session: Count = 0
     per_session_cost: Amount = 0
     per_day_cost: Amount = 0
-    mode: Literal["warn", "deny"] = "warn"
+    per_month_cost: Amount = 0
+    loop_steps: Count = 10
+    mode: Literal["warn", "deny", "pause"] = "warn"
     warn_threshold: Fraction = 0.8
     alert_threshold: Fraction = 0.9
 
     def __post_init__(self) -> None:
+        if self.loop_steps == 1:
+            raise ValueError("loopSteps must be 2 or more, or 0 for none")
         if self.warn_threshold > self.alert_threshold:
             raise ValueError(f"warnThreshold ({self.warn_threshold}) is above alertThreshold ({self.alert_threshold})")
 
@@ -138,6 +142,7 @@ class Rules(Gates, frozen=True):
     extends: str = "observe"
     enabled: bool = True
     budget: Budget = field(default_factory=Budget)
+    notify: tuple[str, ...] = ()  # secrets
     currency: Currency = "USD"
     tokenizer: str = ""
     models: dict[str, Model] = {}

@@ -78,6 +78,12 @@ def is_peak_at(peak: Peak, moment: float, days: tuple[int, ...] | None = None) -
     return any(start <= hour < end for start, end in peak.hours)
 
 
+def end_of_peak(peak: Peak, moment: float) -> float:
+    """A week on, if every hour is peak."""
+    minutes = range(int(moment // 60) * 60 + 60, int(moment) + 7 * 86_400, 60)
+    return next((each for each in minutes if not is_peak_at(peak, each)), minutes[-1])
+
+
 def _vendors_price(model: str, day: date, currency: str, prompt_tokens: int) -> Price | None:
     listing = currency == "USD" and listing_of(model, day)
     if not listing:

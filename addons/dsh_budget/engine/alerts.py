@@ -10,6 +10,7 @@ from dsh_budget import formatting as show
 from dsh_budget.agents.actions import WRITING, Role
 from dsh_budget.config.limits import context_level
 from dsh_budget.config.schema import Budget
+from dsh_budget.engine.notifying import Notifier
 from dsh_budget.engine.step import Caution, Step
 from dsh_budget.markers import OURS
 from dsh_budget.phrases import Notice
@@ -25,7 +26,8 @@ _NOTABLE_MISS = 0.2  # of the prompt
 
 
 class Alerts:
-    def __init__(self, budgets: Budgets, quiet: bool) -> None:
+    def __init__(self, budgets: Budgets, quiet: bool, notifier: Notifier) -> None:
+        self._notifier = notifier
         self._budgets = budgets
         self._quiet = quiet
         self._lock = threading.Lock()
@@ -35,8 +37,12 @@ class Alerts:
     def tell(self, session: str, caution: Caution) -> None:
         now = time.monotonic()
         key = (session, caution.kind, caution.topic)
+        if caution.occasion:
+            key = ("", caution.kind, caution.occasion)
         with self._lock:
             self._last = {each: at for each, at in self._last.items() if now - at < _REPEAT_SECONDS}
+            if key in self._last and caution.kind == "pause":  # one is told once, however long it lasts
+                self._last[key] = now
             if key in self._last or (caution.once and caution.topic in self._told_once):
                 return
             if caution.once:
@@ -44,6 +50,8 @@ class Alerts:
             self._last[key] = now
         if not self._quiet:
             logger.warning("%s %s", show.short_id(session), show.printable(str(caution.text)))
+            if caution.occasion:
+                self._notifier.post(f"{caution.kind} {caution.occasion}", f"{caution.text} ({show.short_id(session)})")
         self._budgets.add_alert(Alert(datetime.now(UTC), session, caution.kind, caution.text))
 
 

@@ -27,6 +27,8 @@ class Incoming:
     time: datetime = field(default_factory=lambda: datetime.now(UTC))
     provider: Provider = DEEPSEEK
     cap: Cap | None = None
+    off_peak: bool = False
+    may_wait: bool = True
     learned: Learned | None = None  # for a new session, in place of what the ledger would teach
 
 
@@ -38,6 +40,13 @@ class Answer:
     status: int
     content: bytes
     content_type: str = "application/json"
+
+
+@dataclass(frozen=True)
+class Hold:
+    """Not yet: the call is to be put again later. It has no row, and has reserved nothing."""
+
+    session: str
 
 
 @dataclass(frozen=True)

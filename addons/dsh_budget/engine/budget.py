@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from datetime import date
 from typing import get_args
 
-from dsh_budget.config.limits import CAP, Limit
+from dsh_budget.config.limits import CAP, MONEY_LIMITS, Limit
 from dsh_budget.config.schema import Currency, Rules
 from dsh_budget.counting.prices import dearest_price, price_at, web_tool_fee
-from dsh_budget.store.days import day_tally
+from dsh_budget.store.days import day_tally, month_tally
 from dsh_budget.store.posting import Charge
 from dsh_budget.store.row import Row
 from dsh_budget.wire.reply import Usage
@@ -34,6 +34,8 @@ class Scope:
             return f"{currency} command {self.command}"
         if key == "perDayCost":
             return day_tally(str(currency), self.day)
+        if key == "perMonthCost":
+            return month_tally(str(currency), self.day)
         return f"{currency or 'tokens'} session {self.root}"
 
     def caps(self, limits: tuple[Limit, ...]) -> Charge:
@@ -58,8 +60,8 @@ def charge_for(row: Row, scope: Scope, rules: Rules) -> Charge:
     charge: Charge = dict.fromkeys(tallies, reported.total + estimated.total)
     for currency in _CURRENCIES * rules.is_billed(row.provider):
         known, guessed = _costs(row, scope, rules, currency)
-        charge[scope.tally("perSessionCost", currency)] = known + guessed
-        charge[scope.tally("perDayCost", currency)] = known + guessed
+        for key in MONEY_LIMITS:
+            charge[scope.tally(key, currency)] = known + guessed
         if scope.command:
             charge[scope.tally(CAP, currency)] = known + guessed
         if guessed:

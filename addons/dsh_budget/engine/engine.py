@@ -10,9 +10,10 @@ from dsh_budget.agents import agent_sending
 from dsh_budget.agents.agent import Agent
 from dsh_budget.config.rulebook import Rulebook
 from dsh_budget.engine.alerts import Alerts
-from dsh_budget.engine.attempt import MAX_BODY_MB, Answer, Forward, Incoming, Outcome, Ticket
+from dsh_budget.engine.attempt import MAX_BODY_MB, Answer, Forward, Hold, Incoming, Outcome, Ticket
 from dsh_budget.engine.identity import Held, Identity, other_calls
 from dsh_budget.engine.measure import Measure
+from dsh_budget.engine.notifying import Notifier
 from dsh_budget.engine.step import Step
 from dsh_budget.engine.worker import Shared, Worker
 from dsh_budget.store.interface import Store
@@ -29,7 +30,8 @@ class Engine:
 
     def __init__(self, store: Store, rules: Callable[[], Rulebook], replaying: bool = False) -> None:
         self.store = store
-        self.alerts = Alerts(store.budgets, quiet=replaying)
+        self.notifier = Notifier(lambda: rules().rules.notify)
+        self.alerts = Alerts(store.budgets, replaying, self.notifier)
         self._rules = rules
         self._identity = Identity(store.sessions, self._held)
         self._shared = Shared(store, self._identity, self.alerts, replaying)
@@ -37,7 +39,7 @@ class Engine:
         self._workers: OrderedDict[str, Worker] = OrderedDict()  # least recently used first
         self._attempts: Counter[str] = Counter()  # under way, by session
 
-    def begin(self, incoming: Incoming) -> Answer | Forward:
+    def begin(self, incoming: Incoming) -> Answer | Forward | Hold:
         incoming = _decompressed(incoming)
         agent = agent_sending(incoming.headers, incoming.content or b"")
         session = agent.session_id(incoming.headers) or self._session_for(incoming, agent)

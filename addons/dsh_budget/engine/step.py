@@ -51,6 +51,7 @@ class Caution:
     text: Phrase
     topic: str = ""
     once: bool = False  # for as long as the proxy runs, whatever the session
+    occasion: str = ""  # the same for all that one cause stops, in any session; such an alert goes to `notify` too
 
 
 @dataclass(frozen=True)

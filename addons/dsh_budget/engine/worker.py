@@ -18,9 +18,9 @@ from dsh_budget.config.loading import load_pack
 from dsh_budget.config.rulebook import Rulebook
 from dsh_budget.config.schema import Rules
 from dsh_budget.counting.template import template_for
-from dsh_budget.engine import alerts, commands, lineage, turns
+from dsh_budget.engine import alerts, commands, lineage, obstacles, standing, turns
 from dsh_budget.engine.admission import BLIND, Claim, Verdict, admit
-from dsh_budget.engine.attempt import MAX_BODY_MB, Answer, Forward, Incoming, Outcome, Ticket
+from dsh_budget.engine.attempt import MAX_BODY_MB, Answer, Forward, Hold, Incoming, Outcome, Ticket
 from dsh_budget.engine.budget import Scope
 from dsh_budget.engine.counters import rough_counter, token_counter
 from dsh_budget.engine.faults import caution_for
@@ -88,7 +88,7 @@ class Worker:
         self._last_measure = Measure(0)
         self._last_row: Row | None = None
 
-    def begin(self, incoming: Incoming, agent: Agent, book: Rulebook) -> Answer | Forward:
+    def begin(self, incoming: Incoming, agent: Agent, book: Rulebook) -> Answer | Forward | Hold:
         """`incoming` is decompressed. `book` holds the rules in force."""
         with self._in_turn:
             attempt = self._attempt(incoming, agent, book)
@@ -104,7 +104,11 @@ class Worker:
             self._place(attempt, named=bool(agent.session_id(incoming.headers)))
             if attempt.step.command:
                 return self._answer_command(attempt)
-            verdict = self._admit(attempt)
+            can_wait = _can_wait(attempt, incoming)
+            verdict = self._obstacle(attempt, incoming) or self._admit(attempt, can_wait)
+            if verdict.refusal and verdict.if_held and can_wait:
+                self._tell(Caution("pause", verdict.if_held, occasion=verdict.refusal.occasion))
+                return Hold(self._name)
             if verdict.refusal:
                 return self._refuse(attempt, verdict.refusal, Outcome(400, verdict="denied"))
             self._open[attempt.claim.attempt] = attempt
@@ -276,7 +280,19 @@ class Worker:
             scope = replace(scope, certain=False)
         attempt.claim = replace(attempt.claim, scope=scope)
 
-    def _admit(self, attempt: _Attempt) -> Verdict:
+    def _obstacle(self, attempt: _Attempt, incoming: Incoming) -> Verdict | None:
+        rules = attempt.claim.rules
+        found = []
+        with self._boundary(attempt, Notice.NOT_CHECKED()):
+            if incoming.off_peak:
+                found.append(obstacles.peak_in_the_way(attempt.step, rules.peak))
+            if rules.enabled:
+                found.append(obstacles.loop_in(attempt.step, attempt.claim.in_force.budget))
+        for verdict in found:
+            self._tell(*verdict.warnings)
+        return next((verdict for verdict in found if verdict.refusal), None)
+
+    def _admit(self, attempt: _Attempt, can_wait: bool) -> Verdict:
         claim = attempt.claim
         verdict = Verdict()
         if claim.in_force.denies:
@@ -286,7 +302,7 @@ class Worker:
             if claim.in_force.any:  # without a limit, nothing has to wait for the count
                 counted = self._measure(attempt)
             row = provisional(attempt.step, counted, claim.rules)
-            verdict = admit(self._store.budgets, claim, row, counted.sent_hit)
+            verdict = admit(self._store.budgets, claim, row, counted.sent_hit, can_wait)
         if verdict.exemption:
             attempt.claim = replace(claim, exemption=verdict.exemption)
         self._tell(*verdict.warnings)
@@ -348,7 +364,12 @@ class Worker:
             row.note = attempt.faults[0]
         posting = attempt.claim.posting(row)
         posting.catalogs = counted.inventory.catalogs
+        warnings = {}
+        with self._boundary(attempt, SILENCE):
+            warnings = standing.nearly_used(self._store.budgets, attempt.claim, posting.charge)
+        posting.charge |= dict.fromkeys(warnings, 1)
         self._store.budgets.settle(posting)
+        self._tell(*warnings.values())
         with self._boundary(attempt, SILENCE):
             self._learn(attempt, counted, row, reply)
         return row
@@ -367,6 +388,13 @@ class Worker:
             self._carryover = carried_over(self._carryover, counted, row)
             with suppress(StoreError):  # it only sharpens the next row's figures, and it is still in memory
                 self._store.sessions.save_carryover(self._name, self._carryover)
+
+
+def _can_wait(attempt: _Attempt, incoming: Incoming) -> bool:
+    call = attempt.step.call
+    is_streamed = bool(attempt.request and attempt.request.settings.stream)
+    is_patient = is_streamed and call.agent.waits_on_comments(incoming.headers)
+    return incoming.may_wait and is_patient and call.kind in ("step", "compaction")
 
 
 def _forward(ticket: Ticket, step: Step, request: Request, incoming: Incoming) -> Forward:

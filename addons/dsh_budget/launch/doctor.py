@@ -11,7 +11,9 @@ from dsh_budget.config.addresses import port_option
 from dsh_budget.config.loading import load_rules
 from dsh_budget.config.schema import Rules
 from dsh_budget.counting.prices import price_dates
+from dsh_budget.engine.notifying import send
 from dsh_budget.errors import UserError
+from dsh_budget.formatting import counted
 from dsh_budget.gates.toolset.modes import keeps
 from dsh_budget.launch import routing
 from dsh_budget.launch.finding import Finding
@@ -41,6 +43,16 @@ def examine(port: int | None, profile: str | None, source: str | None) -> list[F
         home = Path(proxy.home)
         source = source or proxy.rules
     return [*findings, *routing.examine(profiles, url, home), _ledger(), *_rules(source or "observe", home)]
+
+
+def try_notifying(source: str) -> Finding:
+    urls = load_rules(source).rules.notify
+    fix = "In the rules file, write `notify: ['URL']` with Apprise URLs."
+    if not urls:
+        return Finding("notify", "fail", f"the rules ({source}) have no `notify` URL", fix)
+    if problems := send(urls, "This is a test from `dsh-budget doctor`."):
+        return Finding("notify", "fail", "; ".join(problems), fix)
+    return Finding("notify", "ok", f"a test message went to {counted(len(urls), 'URL')}")
 
 
 def findings_text(findings: list[Finding]) -> str:

@@ -20,7 +20,7 @@ from dsh_budget.launch.redirect import Redirect
 from dsh_budget.paths import state_home
 from dsh_budget.proxy.console import console
 from dsh_budget.proxy.routes import Routes
-from dsh_budget.proxy.server import Launch, running_proxy
+from dsh_budget.proxy.server import running_proxy
 from dsh_budget.store.sqlite.offload_folder import offload_folder
 from dsh_budget.store.sqlite.store import SqliteStore
 from dsh_budget.web.status import Status
@@ -52,13 +52,17 @@ def run(asked: "Run", summary: Summary) -> int:
     upstream = Upstream.parse(redirect.upstream)
     # A second proxy on the same ledger would count every call twice.
     if is_claimed(state_home(), upstream.port) and (found := probe(redirect.upstream)):
+        if asked.needs_own_proxy:
+            raise UserError(
+                f"{program} is pointed at a running dsh-budget; for these options, give the API as --upstream"
+            )
         return asyncio.run(_reuse(asked, redirect, found, summary))
     with console(logging.WARNING):
         return asyncio.run(_wrap(asked, redirect, upstream, summary))
 
 
 async def _wrap(asked: "Run", redirect: Redirect, upstream: Upstream, summary: Summary) -> int:
-    launch = Launch(Routes(upstream), 0, asked.rules or "observe", asked.ca)
+    launch = asked.launch(Routes(upstream))
     store = SqliteStore(state_home())
     seen: set[str] = set()
     async with running_proxy(launch) as proxy:

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import secrets
 import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
@@ -15,9 +16,11 @@ from dsh_budget.agents.dsh.home import adopt_proxy_variables
 from dsh_budget.agents.dsh.settings import layers, plugin
 from dsh_budget.agents.dsh.settings.layers import CHAT, SEARCH, Setting
 from dsh_budget.config.addresses import OFFICIAL, OFFICIAL_HOST, PAGE, Upstream, is_loopback
+from dsh_budget.config.limits import Cap
 from dsh_budget.config.loading import load_rules
 from dsh_budget.config.rulebook import BUILT_IN_RULES
 from dsh_budget.errors import StoreError, UserError
+from dsh_budget.formatting import exact_money
 from dsh_budget.launch import bypass, child, other_agents
 from dsh_budget.launch.environment import is_interceptable, pointing_at
 from dsh_budget.launch.presence import announced, is_claimed, probe
@@ -32,6 +35,11 @@ from dsh_budget.store.summary import summary_of
 from dsh_budget.web.status import Status
 from dsh_budget.wire import jsonio
 
+_CANNOT_CATCH = (
+    "this command's calls would go to another address, so --max-cost and --off-peak cannot apply. "
+    "Give `run` the `dsh` command itself"
+)
+
 
 @dataclass(frozen=True)
 class Run:
@@ -41,6 +49,21 @@ class Run:
     intercept: bool
     ca: Path | None
     tell: Callable[[str], None]
+    max_cost: float | None = None
+    off_peak: bool = False
+
+    @property
+    def needs_own_proxy(self) -> bool:
+        return self.max_cost is not None or self.off_peak
+
+    def launch(self, routes: Routes) -> Launch:
+        rules = self.rules or "observe"
+        routes = replace(routes, off_peak=self.off_peak)
+        if self.max_cost is not None:
+            cap = Cap(f"run {secrets.token_hex(8)}", self.max_cost, load_rules(rules).rules.currency)
+            routes = replace(routes, cap=cap)
+            self.tell(f"this command stops at {exact_money(cap.amount, cap.currency)}; output under way can pass that")
+        return Launch(routes, 0, rules, self.ca)
 
 
 def run(asked: Run) -> int:
@@ -68,8 +91,12 @@ def _run_dsh(asked: Run) -> int:
     search = layers.for_command(SEARCH, asked.command)
     for url in _possible_proxies(asked, chat):
         if found := probe(url):
+            if asked.needs_own_proxy:
+                return _run_in_place_of(found, asked, [chat, search])
             return asyncio.run(_reuse(asked, found, url, chat.saved))
     is_caught = asked.intercept or plugin.can_be_given_to(asked.command)
+    if asked.needs_own_proxy and not is_caught and (chat.saved or layers.plugins_proxy_for(asked.command)):
+        raise UserError(_CANNOT_CATCH)
     if layers.is_signed_in() and not (asked.upstream or os.environ.get(CHAT.variable) or is_caught):
         asked.tell(
             "DSH is signed in to an account, whose token goes only to DeepSeek's own address, "
@@ -77,7 +104,22 @@ def _run_dsh(asked: Run) -> int:
         )
         asked = replace(asked, intercept=True)
     with console(logging.WARNING):
-        return asyncio.run(_wrap(asked, [chat, search]))
+        routes = _routes(asked, [chat, search])
+        return asyncio.run(_wrap(asked, routes, [chat, search]))
+
+
+def _run_in_place_of(found: Status, asked: Run, used: list[Setting]) -> int:
+    """The running proxy serves other commands too, so this one gets its own, with the same rules and upstream."""
+    if not plugin.can_be_given_to(asked.command):
+        raise UserError(_CANNOT_CATCH)
+    named = asked.upstream or os.environ.get(CHAT.variable)
+    if named and not probe(named):  # a gateway's key must not go to that proxy's upstream
+        routes = _routes(asked, used)
+    else:
+        search = Upstream.parse(layers.displaced_urls()[1] or found.upstream)
+        routes = Routes(Upstream.parse(found.upstream), search, replaces_deepseek=True)
+    with console(logging.WARNING):
+        return asyncio.run(_wrap(replace(asked, rules=asked.rules or found.rules), routes, used, found.url))
 
 
 def _possible_proxies(asked: Run, chat: Setting) -> list[str]:
@@ -128,13 +170,12 @@ async def _reuse(asked: Run, found: Status, url: str, saved: bool) -> int:
     return status
 
 
-async def _wrap(asked: Run, used: list[Setting]) -> int:
-    routes = _routes(asked, used)
+async def _wrap(asked: Run, routes: Routes, used: list[Setting], replaced: str = "") -> int:
     bypasses = [each for each in used if each.saved and (each.host not in routes.intercepted or is_loopback(each.host))]
     has_plugin = plugin.can_be_given_to(asked.command)
     if has_plugin:  # it catches calls at any address
         bypasses = []
-    launch = Launch(routes, 0, asked.rules or "observe", asked.ca)
+    launch = asked.launch(routes)
     store = SqliteStore(state_home())
     seen: set[str] = set()
     with ExitStack() as running:
@@ -149,7 +190,8 @@ async def _wrap(asked: Run, used: list[Setting]) -> int:
             asked.tell(f"rules {launch.rules}; page: {proxy.page_url}")
             asked.tell(proxy.addon.limits_notice())
             environment = os.environ | pointing_at(proxy, launch, has_plugin, asked.tell)
-            entry = plugin.entry_for(plugin.SOURCE, proxy.url, _hides_tools(launch.rules), routes.intercepted)
+            others = list(filter(None, [replaced, layers.plugins_proxy_for(asked.command)]))
+            entry = plugin.entry_for(plugin.SOURCE, proxy.url, _hides_tools(launch.rules), routes.intercepted, others)
             for each in bypasses:
                 asked.tell(f"warning: {_why_not([each])}")
             with announced(state_home(), proxy.url, proxy.addon.housekeeping.chores):

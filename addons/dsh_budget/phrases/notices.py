@@ -44,6 +44,31 @@ class Notice(Wording):
         "dsh-budget 拦下了这一步：{balance}。{renewal}要提高上限，请运行 `dsh-budget limit {key}=N`"
         "{otherwise}。无需重启。",
     )
+    PAUSED = (
+        "paused: {balance}. {renewal}The agent waits, and goes on once you run `dsh-budget limit {key}=N`.",
+        "已暂停：{balance}。{renewal}智能体正在等待，运行 `dsh-budget limit {key}=N` 后即会继续。",
+    )
+    AND = "{first}. Also, {second}", "{first}。此外，{second}"
+    NEARLY = "{share:.0%} of {key} is used: {spent} of {limit}", "{key} 已用 {share:.0%}：{spent} / {limit}"
+    LOOP = (
+        "the agent is in a loop: the same calls ({tools}) gave the same results {times} times running",
+        "智能体陷入循环：相同的调用（{tools}）连续 {times} 次得到相同的结果",
+    )
+    DENIED_LOOP = (
+        "dsh-budget stopped this step: {loop}. Your next message clears it; `dsh-budget limit loopSteps=0` turns the "
+        "check off.",
+        "dsh-budget 拦下了这一步：{loop}。你的下一条消息会解除它；`dsh-budget limit loopSteps=0` 可关闭此检查。",
+    )
+    PAUSED_LOOP = (
+        "paused: {loop}. Stop the turn and write to it, or let it go on with a higher `dsh-budget limit loopSteps=N`.",
+        "已暂停：{loop}。请停止本轮并给它发消息，或用更大的 `dsh-budget limit loopSteps=N` 让它继续。",
+    )
+    PAUSED_AT_PEAK = "paused for DeepSeek's peak hours; going on at {time}", "高峰时段暂停，将于 {time} 继续"
+    DENIED_AT_PEAK = (
+        "dsh-budget stopped this step: --off-peak is set, and this client cannot wait. Peak hours end at {time}.",
+        "dsh-budget 拦下了这一步：设置了 --off-peak，而此客户端无法等待。高峰时段于 {time} 结束。",
+    )
+    RENEWED_NEXT_MONTH = "It starts afresh on the 1st. ", "下月 1 日重新计算。"
     RENEWED_BY_MESSAGE = "Your next message starts a new allowance. ", "你的下一条消息会开始新的额度。"
     RENEWED_AT = "The next day starts at {time}. ", "下一天从 {time} 开始。"
     OR_EDIT_RULES = ", or set budget.{key} in the rules file", "，或在规则文件中设置 budget.{key}"
@@ -56,9 +81,9 @@ class Notice(Wording):
     IF_UNCACHED = " if the cache misses", "（若未命中缓存）"
     DENIED_UNPRICED = (
         "dsh-budget stopped this step: a money limit is set, but {model!r} has no {currency} price. Add one under "
-        "`models:` in the rules file, or run `dsh-budget limit perSessionCost=0 perDayCost=0`. No restart is needed.",
+        "`models:` in the rules file, or set the money limits to 0 with `dsh-budget limit`. No restart is needed.",
         "dsh-budget 拦下了这一步：设置了金额上限，但 {model!r} 没有 {currency} 价格。请在规则文件的 `models:` 下添加，"
-        "或运行 `dsh-budget limit perSessionCost=0 perDayCost=0`。无需重启。",
+        "或用 `dsh-budget limit` 把金额上限设为 0。无需重启。",
     )
     IF_NOT_BILLED = (
         "{text} If {provider} is a flat-rate plan or a local model, keep it out of money limits: in the rules file, "

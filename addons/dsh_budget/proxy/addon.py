@@ -22,6 +22,7 @@ from dsh_budget.proxy.exchanges import Exchanges
 from dsh_budget.proxy.housekeeping import Housekeeping
 from dsh_budget.proxy.page import Page
 from dsh_budget.proxy.routes import Routes
+from dsh_budget.proxy.waiting_room import STILL_HELD, WaitingRoom
 from dsh_budget.reports import limits
 from dsh_budget.store.interface import Store
 from dsh_budget.store.sqlite.store import SqliteStore
@@ -52,6 +53,7 @@ class ContextBudget:
         self._undo: list[Callable[[], object]] = []
         self.exchanges = Exchanges(Engine(self._store, lambda: self._rules.current()))
         self.housekeeping: Housekeeping
+        self._waiting_room = WaitingRoom()
 
     def load(self, loader: Loader) -> None:
         loader.add_option("budget_rules", str, "observe", "A rule pack (observe, lean, max, ab) or a rules file.")
@@ -124,6 +126,7 @@ class ContextBudget:
         was_running = bool(self._undo)
         while self._undo:
             self._undo.pop()()
+        self._waiting_room.close()
         self.exchanges.close()
         if was_running:
             self._store.close()
@@ -136,11 +139,15 @@ class ContextBudget:
     async def _take(self, flow: http.HTTPFlow) -> None:
         if not (self._routes and self._undo):
             raise RuntimeError("not running yet")
-        route = self._routes.route(flow, self._rules)
+        held = self._waiting_room.put_again(flow)
+        route = held or self._routes.route(flow, self._rules)
         if route.page:
             flow.response = await self.page.respond(flow.request, route.page)
-        elif route.api:
-            await self.exchanges.begin(flow, route.api, route)
+        elif route.api and not await self.exchanges.begin(flow, route.api, route):
+            if held:
+                flow.response = http.Response.make(STILL_HELD)
+            else:
+                await self._waiting_room.take(flow, route)
         flow.request.headers.pop(SESSION_HEADER, None)
 
 

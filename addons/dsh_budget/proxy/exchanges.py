@@ -3,13 +3,13 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
 from mitmproxy import http
 
-from dsh_budget.engine.attempt import Answer, Forward, Incoming, Outcome, Ticket
+from dsh_budget.engine.attempt import Answer, Forward, Hold, Incoming, Outcome, Ticket
 from dsh_budget.engine.engine import Engine
 from dsh_budget.engine.step import Caution
 from dsh_budget.phrases import SILENCE, Notice, Phrase
@@ -51,25 +51,28 @@ class Exchanges:
         self._open: dict[str, _Exchange] = {}
         self._finishing: dict[str, asyncio.Future[Any]] = {}
 
-    async def begin(self, flow: http.HTTPFlow, api: Api, route: Route) -> None:
+    async def begin(self, flow: http.HTTPFlow, api: Api, route: Route) -> bool:
+        """False if the call is to be held; the flow is then as it was."""
         request = flow.request
-        content = request.raw_content or b""
-        learned = route.lane.learned if route.lane else None
-        incoming = Incoming(
-            api, content, _headers(request), route.book, provider=route.provider, cap=route.cap, learned=learned
-        )
+        incoming = Incoming(api, request.raw_content or b"", _headers(request), route.book, provider=route.provider)
+        incoming = replace(incoming, cap=route.cap, off_peak=route.off_peak)
+        if route.lane:  # a run that waited would meet its time limit, and count as failed
+            incoming = replace(incoming, learned=route.lane.learned, may_wait=False)
         if self._finishing:  # a client can be back before its last call is on the books
             await asyncio.wait(self._finishing.values())
         result = await self.in_thread(self._engine.begin, incoming)
+        if isinstance(result, Hold):
+            return False
         if isinstance(result, Answer):
             self._note(result.session, route)
             flow.response = http.Response.make(result.status, result.content, {"content-type": result.content_type})
-            return
+            return True
         self._note(result.ticket.session, route)
         loop = asyncio.get_running_loop()
         timer = loop.call_later(_COUNT_AFTER_SECONDS, self.in_thread, self._engine.checkpoint, result.ticket)
         self._open[flow.id] = _Exchange(api, result.ticket, result.expansion, flow.client_conn.id, timer)
         _rewrite(request, result)
+        return True
 
     async def settled(self, sessions: set[str]) -> None:
         """Returns once the calls of these sessions, whose client has ended, have their rows."""
@@ -133,6 +136,7 @@ class Exchanges:
         for flow_id in list(self._open):
             self._finish(flow_id, Notice.STOPPED())
         self._threads.shutdown()
+        self._engine.notifier.close()
 
     def _note(self, session: str, route: Route) -> None:
         if route.lane:

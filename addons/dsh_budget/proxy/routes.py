@@ -39,6 +39,7 @@ class Route:
     provider: Provider = DEEPSEEK
     lane: Lane | None = None
     cap: Cap | None = None
+    off_peak: bool = False
 
 
 @dataclass(frozen=True)
@@ -52,13 +53,14 @@ class Routes:
     destinations: Destinations = field(default_factory=lambda: Destinations(state_home() / "destinations"))
     lanes: dict[str, Lane] = field(default_factory=dict)  # by prefix
     cap: Cap | None = None
+    off_peak: bool = False
 
     def route(self, flow: http.HTTPFlow, rules: WatchedRules) -> Route:
         first, path = _first_segment(flow.request.path)
         if lane := self.lanes.get(first):
             flow.request.path = path
             return replace(self._route(flow, rules), book=lane.book, lane=lane, cap=self.cap)
-        return replace(self._route(flow, rules), cap=self.cap)
+        return replace(self._route(flow, rules), cap=self.cap, off_peak=self.off_peak)
 
     def _route(self, flow: http.HTTPFlow, rules: WatchedRules) -> Route:
         request = flow.request
@@ -81,7 +83,7 @@ class Routes:
         if first == addresses.SEARCH_PREFIX:
             upstream = self.search_upstream or upstream
             path = rest
-        _send_to(flow, upstream, upstream.target(path))
+        send_to(flow, upstream, upstream.target(path))
         return Route(api_at(request.method, path), book, provider=_provider(request, self.provider))
 
     def _route_to_destination(self, flow: http.HTTPFlow, path: str, book: Rulebook | None) -> Route:
@@ -95,9 +97,9 @@ class Routes:
         if destination.origin != addresses.OFFICIAL:
             provider = Provider(destination.host)
         if provider.is_deepseek and self.replaces_deepseek:
-            _send_to(flow, self.upstream, self.upstream.target(path.removeprefix("/anthropic")))
+            send_to(flow, self.upstream, self.upstream.target(path.removeprefix("/anthropic")))
         else:
-            _send_to(flow, destination, path)
+            send_to(flow, destination, path)
         return Route(api_at(flow.request.method, path), book, provider=_provider(flow.request, provider))
 
     def authorize_tunnel(self, flow: http.HTTPFlow) -> None:
@@ -114,11 +116,11 @@ class Routes:
             return Route()
         api = api_at(request.method, request.path)
         if not self.replaces_deepseek:
-            _send_to(flow, Upstream("https", request.host, request.port, ""), request.path)
+            send_to(flow, Upstream("https", request.host, request.port, ""), request.path)
         elif request.host == self.upstream.host and request.path.startswith(self.upstream.path + "/"):
-            _send_to(flow, self.upstream, request.path)
+            send_to(flow, self.upstream, request.path)
         else:
-            _send_to(flow, self.upstream, self.upstream.target(request.path.removeprefix("/anthropic")))
+            send_to(flow, self.upstream, self.upstream.target(request.path.removeprefix("/anthropic")))
         return Route(api, provider=_provider(request, self.provider))
 
 
@@ -138,7 +140,7 @@ def _provider(request: http.Request, behind_address: Provider) -> Provider:
     return behind_address
 
 
-def _send_to(flow: http.HTTPFlow, upstream: Upstream, path: str) -> None:
+def send_to(flow: http.HTTPFlow, upstream: Upstream, path: str) -> None:
     request = flow.request
     request.scheme = upstream.scheme
     request.data.port = upstream.port

@@ -4,9 +4,10 @@ from typing import Literal
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from dsh_budget import formatting as show
-from dsh_budget.config.limits import MONEY_LIMITS, TOKEN_LIMITS, Overrides, budget_in_force, currency_of
+from dsh_budget.config.limits import MONEY_LIMITS, TOKEN_LIMITS, Limit, Overrides, budget_in_force, currency_of
 from dsh_budget.config.schema import Budget, Currency, Rules
 from dsh_budget.reports.layout import paragraph, sections, table
 
@@ -19,6 +20,8 @@ class Setting(Struct, omit_defaults=True):
     source: Literal["override", "rules", "unset"]
     rules_value: Value
     currency: Currency | None = None
+    used: float | None = None
+    left: float | None = None
 
 
 class LimitsReport(Struct):
@@ -69,14 +72,53 @@ def notice(found: LimitsReport) -> str:
     return "\n".join(["Limits in force:", *lines, *_caveats(found)])
 
 
+def limits_of(found: LimitsReport) -> tuple[Limit, ...]:
+    """Those that are set, and can be counted."""
+    return tuple(
+        Limit(each.key, each.value, each.currency, each.source == "override")
+        for each in found.settings
+        if isinstance(each.value, int | float) and each.value and (each.key in TOKEN_LIMITS or each.currency)
+    )
+
+
+def with_use(found: LimitsReport, used: dict[str, float]) -> LimitsReport:
+    settings = {each.key: each for each in found.settings}
+    for limit in limits_of(found):
+        if limit.key in used:
+            left = max(0, limit.amount - used[limit.key])
+            settings[limit.key] = replace(settings[limit.key], used=used[limit.key], left=left)
+    return replace(found, settings=list(settings.values()))
+
+
 def limits_text(found: LimitsReport) -> str:
-    lines = [(each.key, _value(each, each.value, each.currency), _origin(each, found)) for each in found.settings]
+    lines = []
+    context = []
+    for each in found.settings:
+        value = _value(each, each.value, each.currency)
+        if each.key.endswith("Threshold"):
+            context.append((each.key, value, _origin(each, found)))
+        else:
+            lines.append((each.key, value, *_use(each), _origin(each, found)))
     notes = _caveats(found)
+    if any(each.used is not None and each.key.startswith(("perTurn", "perSession")) for each in found.settings):
+        notes.append("The use of perTurn and perSession limits is the latest session's.")
     if found.currency is None:
         notes.append("No proxy is running. Keys that are not set here will follow the rules that it is started with.")
     if any(each.key in MONEY_LIMITS and each.value and not each.currency for each in found.settings):
         notes.append("Money will be read in that proxy's currency. To fix it now, write 2USD or 10CNY.")
-    return sections(table("<key|<in force|<from", lines), "\n".join(map(paragraph, notes)))
+    return sections(
+        table("<key|<in force|used|left|<from", lines),
+        "Alerts on how full the context is, not on money:\n" + table("<key|<in force|<from", context),
+        "\n".join(map(paragraph, notes)),
+    )
+
+
+def _use(setting: Setting) -> list[str]:
+    if setting.used is None or setting.left is None:
+        return ["", ""]
+    if setting.currency:
+        return [show.money(each, setting.currency) for each in (setting.used, setting.left)]
+    return [f"{each:,.0f}" for each in (setting.used, setting.left)]
 
 
 def _caveats(found: LimitsReport) -> list[str]:
@@ -87,7 +129,7 @@ def _caveats(found: LimitsReport) -> list[str]:
     if found.value("mode") is None:
         return ["Whether a limit stops calls is up to the rules' mode. To be sure: dsh-budget limit mode=deny"]
     if found.value("mode") == "warn":
-        return ["Nothing is stopped unless the mode is deny: dsh-budget limit mode=deny"]
+        return ["Nothing is stopped unless the mode is deny or pause: dsh-budget limit mode=deny"]
     return []
 
 

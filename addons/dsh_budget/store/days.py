@@ -21,6 +21,10 @@ def day_tally(unit: str, day: date) -> str:
     return f"{unit} day {day}"
 
 
+def month_tally(unit: str, day: date) -> str:
+    return f"{unit} month {day:%Y-%m}"
+
+
 def day_at(moment: datetime, last: Day | None) -> Day:
     """A day ends at the local midnight of whoever opens it, unless that would refill a limit early."""
     if last and last.holds(moment):

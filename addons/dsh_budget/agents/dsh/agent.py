@@ -38,6 +38,10 @@ class Dsh(Agent):
     def wrote(self, content: bytes) -> bool:
         return any(signature in content for signature in wording.SIGNATURES)
 
+    def waits_on_comments(self, headers: Mapping[str, str]) -> bool:
+        """DSH's DeepSeek client does, which sends this header. Its other clients are not known to."""
+        return self.session_header in headers
+
     def hints(self, headers: Mapping[str, str], fields: Fields) -> Hints:
         hints = Hints(compacting=headers.get(wording.COMPACTION_HEADER) == "1")
         version = wording.VERSION.search(headers.get("user-agent", ""))

@@ -40,7 +40,9 @@ ALTER TABLE limits ADD COLUMN currency TEXT;
 UPDATE limits SET currency = (
     SELECT CASE WHEN max(instr(CAST(overview AS TEXT), '"currency":"CNY"')) THEN 'CNY' WHEN count(*) THEN 'USD' END
     FROM summaries
-) WHERE name LIKE '%Cost'
+) WHERE name LIKE '%Cost';
+INSERT INTO tallies SELECT substr(name, 1, 4) || 'month ' || substr(name, 9, 7) AS month, total(amount)
+FROM tallies WHERE name GLOB '??? day *' GROUP BY month
 """
 
 

@@ -7,6 +7,8 @@ const LABELS = {
   perSession: "Tokens per session",
   perSessionCost: "Money per session ({0})",
   perDayCost: "Money per day ({0})",
+  perMonthCost: "Money per month ({0})",
+  loopSteps: "Repeats that make a loop",
   mode: "At a limit",
   warnThreshold: "Warn at",
   alertThreshold: "Alert at",
@@ -60,7 +62,7 @@ function field({ key, value, source, currency, rules_value: inRules }, rulesCurr
   const written = currency && inRules ? `${inRules} ${rulesCurrency}` : inRules;
   const option = (mode, label) => h("option", { value: mode, selected: mode === value }, t(label));
   const named = { name: key, "data-key": key };
-  const control = key === "mode" ? h("select", named, option("warn", "Warn only"), option("deny", "Stop the request")) : h("input", { ...named, value, autocomplete: "off" });
+  const control = key === "mode" ? h("select", named, option("warn", "Warn only"), option("deny", "Stop the request"), option("pause", "Wait for more room")) : h("input", { ...named, value, autocomplete: "off" });
   const reset = h("button.link", { type: "button", onclick: () => post({ [key]: null }) }, t("Use that"));
   const origin = source === "rules" ? t("From the rules") : [t("Set here; the rules say {0}. ", written), reset];
   return h(".field", null, h("label", null, t(LABELS[key], currency), control), h("small", null, origin));
