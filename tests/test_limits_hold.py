@@ -205,7 +205,7 @@ def test_a_denial_after_a_warning_has_its_own_alert(serve):
     proxy.send(talk)
     cli("limit", "mode=deny")
     proxy.send(talk)
-    assert [alert["kind"] for alert in proxy.api("alerts").json()] == ["deny", "budget"]
+    assert [alert["kind"] for alert in proxy.api("alerts").json()] == ["deny", "nearing", "budget"]
 
 
 def test_deleting_the_state_folder_keeps_the_limits_the_spending_and_later_rows(serve, standin, home):

@@ -111,6 +111,7 @@ def test_a_held_call_ends_with_its_client_and_an_error_after_it_is_asked_again(s
     cli("limit", "perSession=0")
     assert b"overloaded_error" in responses[1].read()
     assert [each.session for each in standin.seen] == [staying.session]
+    eventually(lambda: len(alerts("resume")) == 2)
 
 
 def test_a_client_that_cannot_wait_is_denied(bench):

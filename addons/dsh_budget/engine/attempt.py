@@ -47,6 +47,7 @@ class Hold:
     """Not yet: the call is to be put again later. It has no row, and has reserved nothing."""
 
     session: str
+    occasion: str  # as in a Caution
 
 
 @dataclass(frozen=True)

@@ -52,4 +52,4 @@ def _send_one(url: str, text: str) -> str:
             return ""
     except Exception as error:  # its text may hold the URL
         return f"could not be sent to ({type(error).__name__})"
-    return "could not be sent to"
+    return "did not answer, or refused the message"

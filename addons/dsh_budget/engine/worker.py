@@ -108,7 +108,7 @@ class Worker:
             verdict = self._obstacle(attempt, incoming) or self._admit(attempt, can_wait)
             if verdict.refusal and verdict.if_held and can_wait:
                 self._tell(Caution("pause", verdict.if_held, occasion=verdict.refusal.occasion))
-                return Hold(self._name)
+                return Hold(self._name, verdict.refusal.occasion)
             if verdict.refusal:
                 return self._refuse(attempt, verdict.refusal, Outcome(400, verdict="denied"))
             self._open[attempt.claim.attempt] = attempt

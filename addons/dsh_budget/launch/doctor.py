@@ -51,7 +51,7 @@ def try_notifying(source: str) -> Finding:
     if not urls:
         return Finding("notify", "fail", f"the rules ({source}) have no `notify` URL", fix)
     if problems := send(urls, "This is a test from `dsh-budget doctor`."):
-        return Finding("notify", "fail", "; ".join(problems), fix)
+        return Finding("notify", "fail", "; ".join(problems), "Check that URL, and that its service is up.")
     return Finding("notify", "ok", f"a test message went to {counted(len(urls), 'URL')}")
 
 

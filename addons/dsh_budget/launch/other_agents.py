@@ -69,7 +69,7 @@ async def _wrap(asked: "Run", redirect: Redirect, upstream: Upstream, summary: S
         proxy.addon.exchanges.sessions = seen
         start = _last_id(store)
         asked.tell(f"rules {launch.rules}; calls go to {upstream.origin}; page: {proxy.page_url}")
-        asked.tell(proxy.addon.limits_notice())
+        asked.tell(asked.limits_notice(proxy))
         with announced(state_home(), proxy.url, proxy.addon.housekeeping.chores):
             status = await _run_child(redirect, proxy.url, _offload_folders(launch.rules))
     asked.tell(summary(store, start, seen) or _NO_TRAFFIC)

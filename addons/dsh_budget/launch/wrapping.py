@@ -27,7 +27,7 @@ from dsh_budget.launch.presence import announced, is_claimed, probe
 from dsh_budget.paths import as_others_see, private_folder, state_home
 from dsh_budget.proxy.console import console
 from dsh_budget.proxy.routes import Routes
-from dsh_budget.proxy.server import Launch, running_proxy
+from dsh_budget.proxy.server import Launch, Running, running_proxy
 from dsh_budget.reports import limits
 from dsh_budget.reports.figures import figures, total_text
 from dsh_budget.store.sqlite.store import SqliteStore
@@ -62,8 +62,15 @@ class Run:
         if self.max_cost is not None:
             cap = Cap(f"run {secrets.token_hex(8)}", self.max_cost, load_rules(rules).rules.currency)
             routes = replace(routes, cap=cap)
-            self.tell(f"this command stops at {exact_money(cap.amount, cap.currency)}; output under way can pass that")
         return Launch(routes, 0, rules, self.ca)
+
+    def limits_notice(self, proxy: Running) -> str:
+        notice = proxy.addon.limits_notice()
+        if self.max_cost is None:
+            return notice
+        cap = exact_money(self.max_cost, load_rules(self.rules or "observe").rules.currency)
+        others = notice.replace("No limit is", "No other limit is")
+        return f"This command stops at {cap}; output under way can pass that.\n{others}"
 
 
 def run(asked: Run) -> int:
@@ -128,11 +135,10 @@ def _possible_proxies(asked: Run, chat: Setting) -> list[str]:
         urls.append(chat.url)
     if not asked.upstream:
         urls.append(os.environ.get(CHAT.variable, ""))
-        urls.append(layers.plugins_proxy_for(asked.command))
     # An upstream given on purpose is asked whether it is a dsh-budget only if one of ours has claimed its port.
     elif is_claimed(state_home(), Upstream.parse(asked.upstream).port):
         urls.append(asked.upstream)
-    return urls
+    return [*urls, layers.plugins_proxy_for(asked.command)]
 
 
 async def _reuse(asked: Run, found: Status, url: str, saved: bool) -> int:
@@ -188,7 +194,7 @@ async def _wrap(asked: Run, routes: Routes, used: list[Setting], replaced: str =
             proxy.addon.exchanges.sessions = seen
             start = _last_id(store)
             asked.tell(f"rules {launch.rules}; page: {proxy.page_url}")
-            asked.tell(proxy.addon.limits_notice())
+            asked.tell(asked.limits_notice(proxy))
             environment = os.environ | pointing_at(proxy, launch, has_plugin, asked.tell)
             others = list(filter(None, [replaced, layers.plugins_proxy_for(asked.command)]))
             entry = plugin.entry_for(plugin.SOURCE, proxy.url, _hides_tools(launch.rules), routes.intercepted, others)

@@ -48,6 +48,8 @@ class Notice(Wording):
         "paused: {balance}. {renewal}The agent waits, and goes on once you run `dsh-budget limit {key}=N`.",
         "已暂停：{balance}。{renewal}智能体正在等待，运行 `dsh-budget limit {key}=N` 后即会继续。",
     )
+    RESUMED = "the wait is over, and the agent goes on", "等待结束，智能体继续运行"
+    LEFT_WHILE_HELD = "the agent stopped waiting, so its step was not made", "智能体已停止等待，这一步未执行"
     AND = "{first}. Also, {second}", "{first}。此外，{second}"
     NEARLY = "{share:.0%} of {key} is used: {spent} of {limit}", "{key} 已用 {share:.0%}：{spent} / {limit}"
     LOOP = (
@@ -72,7 +74,10 @@ class Notice(Wording):
     RENEWED_BY_MESSAGE = "Your next message starts a new allowance. ", "你的下一条消息会开始新的额度。"
     RENEWED_AT = "The next day starts at {time}. ", "下一天从 {time} 开始。"
     OR_EDIT_RULES = ", or set budget.{key} in the rules file", "，或在规则文件中设置 budget.{key}"
-    DENIED_BY_CAP = "dsh-budget stopped this step: {balance}.", "dsh-budget 拦下了这一步：{balance}。"
+    DENIED_BY_CAP = (
+        "dsh-budget stopped this step: {balance}. To go on, run the command again with a higher --max-cost.",
+        "dsh-budget 拦下了这一步：{balance}。要继续，请用更大的 --max-cost 重新运行。",
+    )
     BALANCE = (
         "{key} is {limit}; {spent} used so far{reserved}, and this step needs {asked} more{condition}",
         "{key} 为 {limit}；已用 {spent}{reserved}，这一步还需要 {asked}{condition}",

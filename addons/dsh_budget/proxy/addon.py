@@ -17,12 +17,13 @@ from dsh_budget.engine.engine import Engine
 from dsh_budget.errors import UserError
 from dsh_budget.markers import SESSION_HEADER
 from dsh_budget.paths import state_home
+from dsh_budget.phrases import Notice
 from dsh_budget.proxy import internals
 from dsh_budget.proxy.exchanges import Exchanges
 from dsh_budget.proxy.housekeeping import Housekeeping
 from dsh_budget.proxy.page import Page
 from dsh_budget.proxy.routes import Routes
-from dsh_budget.proxy.waiting_room import STILL_HELD, WaitingRoom
+from dsh_budget.proxy.waiting_room import STILL_HELD, Held, WaitingRoom
 from dsh_budget.reports import limits
 from dsh_budget.store.interface import Store
 from dsh_budget.store.sqlite.store import SqliteStore
@@ -53,7 +54,7 @@ class ContextBudget:
         self._undo: list[Callable[[], object]] = []
         self.exchanges = Exchanges(Engine(self._store, lambda: self._rules.current()))
         self.housekeeping: Housekeeping
-        self._waiting_room = WaitingRoom()
+        self._waiting_room = WaitingRoom(lambda hold: self.exchanges.tell_end_of(hold, Notice.LEFT_WHILE_HELD()))
 
     def load(self, loader: Loader) -> None:
         loader.add_option("budget_rules", str, "observe", "A rule pack (observe, lean, max, ab) or a rules file.")
@@ -139,15 +140,15 @@ class ContextBudget:
     async def _take(self, flow: http.HTTPFlow) -> None:
         if not (self._routes and self._undo):
             raise RuntimeError("not running yet")
-        held = self._waiting_room.put_again(flow)
-        route = held or self._routes.route(flow, self._rules)
-        if route.page:
-            flow.response = await self.page.respond(flow.request, route.page)
-        elif route.api and not await self.exchanges.begin(flow, route.api, route):
-            if held:
+        if held := self._waiting_room.put_again(flow):
+            if await self.exchanges.begin(flow, held.api, held.route):
                 flow.response = http.Response.make(STILL_HELD)
-            else:
-                await self._waiting_room.take(flow, route)
+            elif flow.response is None:
+                self.exchanges.tell_end_of(held.hold, Notice.RESUMED())
+        elif (route := self._routes.route(flow, self._rules)).page:
+            flow.response = await self.page.respond(flow.request, route.page)
+        elif route.api and (hold := await self.exchanges.begin(flow, route.api, route)):
+            await self._waiting_room.take(flow, Held(flow.request.copy(), route.api, route, hold))
         flow.request.headers.pop(SESSION_HEADER, None)
 
 

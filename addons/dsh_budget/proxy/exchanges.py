@@ -51,8 +51,8 @@ class Exchanges:
         self._open: dict[str, _Exchange] = {}
         self._finishing: dict[str, asyncio.Future[Any]] = {}
 
-    async def begin(self, flow: http.HTTPFlow, api: Api, route: Route) -> bool:
-        """False if the call is to be held; the flow is then as it was."""
+    async def begin(self, flow: http.HTTPFlow, api: Api, route: Route) -> Hold | None:
+        """If the call is to be held, the flow is left as it was."""
         request = flow.request
         incoming = Incoming(api, request.raw_content or b"", _headers(request), route.book, provider=route.provider)
         incoming = replace(incoming, cap=route.cap, off_peak=route.off_peak)
@@ -62,17 +62,21 @@ class Exchanges:
             await asyncio.wait(self._finishing.values())
         result = await self.in_thread(self._engine.begin, incoming)
         if isinstance(result, Hold):
-            return False
+            return result
         if isinstance(result, Answer):
             self._note(result.session, route)
             flow.response = http.Response.make(result.status, result.content, {"content-type": result.content_type})
-            return True
+            return None
         self._note(result.ticket.session, route)
         loop = asyncio.get_running_loop()
         timer = loop.call_later(_COUNT_AFTER_SECONDS, self.in_thread, self._engine.checkpoint, result.ticket)
         self._open[flow.id] = _Exchange(api, result.ticket, result.expansion, flow.client_conn.id, timer)
         _rewrite(request, result)
-        return True
+        return None
+
+    def tell_end_of(self, hold: Hold, text: Phrase) -> None:
+        caution = Caution("resume", text, occasion=f"{text.code} {hold.occasion}")
+        self.in_thread(self._engine.alerts.tell, hold.session, caution)
 
     async def settled(self, sessions: set[str]) -> None:
         """Returns once the calls of these sessions, whose client has ended, have their rows."""

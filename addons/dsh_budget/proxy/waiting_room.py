@@ -7,15 +7,18 @@ So the client sees one slow answer, and uses none of its retries.
 
 import asyncio
 import secrets
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
 from mitmproxy import http
 
 from dsh_budget.config.addresses import Upstream
+from dsh_budget.engine.attempt import Hold
 from dsh_budget.proxy import internals
 from dsh_budget.proxy.routes import Route, send_to
 from dsh_budget.wire import sse
+from dsh_budget.wire.api import Api
 
 STILL_HELD = 425
 
@@ -29,29 +32,32 @@ _ASK_AGAIN = sse.frame({"type": "error", "error": {"type": "overloaded_error", "
 
 
 @dataclass(frozen=True)
-class _Held:
+class Held:
     request: http.Request  # as routed
+    api: Api
     route: Route
+    hold: Hold
 
 
 class WaitingRoom:
-    def __init__(self) -> None:
-        self._held: dict[str, _Held] = {}  # by a path that only this process knows
+    def __init__(self, on_leaving: Callable[[Hold], None]) -> None:
+        self._on_leaving = on_leaving
+        self._held: dict[str, Held] = {}  # by a path that only this process knows
         self._server: asyncio.Future[asyncio.Server] | None = None
 
-    async def take(self, flow: http.HTTPFlow, route: Route) -> None:
+    async def take(self, flow: http.HTTPFlow, held: Held) -> None:
         self._server = self._server or asyncio.ensure_future(asyncio.start_server(self._serve, "127.0.0.1", 0))
         port = (await self._server).sockets[0].getsockname()[1]
         if internals.client_left(flow):
             flow.response = http.Response.make(STILL_HELD)
             return
         path = _PREFIX + secrets.token_hex(16)
-        self._held[path] = _Held(flow.request.copy(), route)
+        self._held[path] = held
         flow.request.headers = http.Headers(host="127.0.0.1")
         flow.request.content = b""
         send_to(flow, Upstream("http", "127.0.0.1", port, ""), path)
 
-    def put_again(self, flow: http.HTTPFlow) -> Route | None:
+    def put_again(self, flow: http.HTTPFlow) -> Held | None:
         """If this is our own request for a held call, it becomes that call."""
         held = self._held.get(flow.request.path)
         if held is None:
@@ -65,11 +71,12 @@ class WaitingRoom:
         request.headers["content-length"] = str(len(original.raw_content or b""))
         request.raw_content = original.raw_content
         send_to(flow, Upstream(original.scheme, original.host, original.port, ""), original.path)
-        return held.route
+        return held
 
     def close(self) -> None:
         if self._server and self._server.done():
             self._server.result().close()
+        self._server = None
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         path = ""
@@ -78,8 +85,11 @@ class WaitingRoom:
             with suppress(OSError, EOFError, IndexError, asyncio.LimitOverrunError, asyncio.CancelledError):
                 path = (await reader.readuntil(b"\r\n\r\n")).decode("latin-1").split()[1]
                 if path in self._held:
-                    tasks = [asyncio.ensure_future(_Stream(writer).answer(path)), asyncio.ensure_future(reader.read())]
+                    stream = _Stream(writer)
+                    tasks = [asyncio.ensure_future(stream.answer(path)), asyncio.ensure_future(reader.read())]
                     await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)  # answered, or the client left
+                    if stream.is_waiting and self._server:
+                        self._on_leaving(self._held[path].hold)
         finally:
             for task in tasks:
                 task.cancel()
@@ -89,6 +99,7 @@ class WaitingRoom:
 
 class _Stream:
     def __init__(self, writer: asyncio.StreamWriter) -> None:
+        self.is_waiting = True
         self._writer = writer
 
     async def answer(self, path: str) -> None:
@@ -106,6 +117,7 @@ class _Stream:
                         if response.status_code == STILL_HELD:
                             await response.aread()
                             continue
+                        self.is_waiting = False
                         keeping_alive.cancel()
                         if response.is_success:
                             async for chunk in response.aiter_bytes():

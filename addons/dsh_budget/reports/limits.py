@@ -148,6 +148,8 @@ def _value(setting: Setting, value: Value, currency: Currency | None) -> str:
         return "-"
     if isinstance(value, str):
         return value
+    if not value and setting.key == "loopSteps":
+        return "off"
     if not value:
         return "no limit"
     if setting.key in MONEY_LIMITS and currency:

@@ -168,6 +168,7 @@ export const CHINESE = {
   "Alert": "告警",
   "budget alert": "预算",
   "pause alert": "已暂停",
+  "resume alert": "暂停结束",
   "loop alert": "循环",
   "nearing alert": "接近上限",
   "deny alert": "已拒绝",
