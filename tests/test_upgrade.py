@@ -76,3 +76,13 @@ def test_nothing_is_migrated_under_a_running_proxy_of_the_first_release(released
     with FileLock(home / "proxy-1.lock"):
         assert "in use by a dsh-budget 0.1.0 proxy" in cli("log", status=1).stderr
     assert records("log")
+
+
+def test_a_monthly_limit_counts_what_the_first_release_spent(released, home):
+    rows = [row for row in released["reports"]["log --all"] if row["cost"]]
+    records("sessions")
+    with closing(sqlite3.connect(home / "ledger.db")) as connection:
+        ((spent,),) = connection.execute(
+            "SELECT total(amount) FROM tallies WHERE name LIKE ?", (f"{rows[0]['currency']} month %",)
+        )
+    assert spent >= sum(row["cost"] for row in rows if row["currency"] == rows[0]["currency"]) * 0.999 > 0
