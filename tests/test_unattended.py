@@ -181,6 +181,7 @@ def test_the_real_dsh_is_stopped_in_a_loop_and_the_next_message_clears_it(serve,
         ([("bash", {"command": "sleep 5; curl localhost"})], {}, False),
         ([("pwsh", {"command": "Start-Sleep 5"}), ("read", {"file_path": "a"})], {}, False),
         ([("job_output", {"job_id": "1"})], {}, False),
+        ([("run_code", {"code": "await tools.bash({command:\n'sleep 5'})"})], {}, False),
         ([("wait_agent", {})], {}, False),
     ],
 )

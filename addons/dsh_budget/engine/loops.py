@@ -10,7 +10,7 @@ from dsh_budget.agents.agent import Agent
 from dsh_budget.wire.prompt import Block, Prompt, arguments
 
 _LONGEST_CYCLE = 4  # steps
-_SLEEPS = re.compile(r"\bsleep\b|\btimeout(?:\.exe)? /t\b|\bwait(?:-\w+)?\b(?![-./])", re.IGNORECASE)
+_SLEEPS = re.compile(r"\bsleep\b|\bsetTimeout\b|\btimeout(?:\.exe)? /t\b|\bwait(?:-\w+)?\b(?![-./])", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -56,5 +56,9 @@ def _essences(step: _Round, agent: Agent) -> list[str]:
 
 
 def _waits(call: Block, agent: Agent) -> bool:
-    action = agent.action(call.name, arguments(call.text) or {})
-    return action.role is Role.JOB or bool(_SLEEPS.search(f"{call.name.replace('_', ' ')} {action.command}"))
+    given = arguments(call.text) or {}
+    action = agent.action(call.name, given)
+    words = [call.name.replace("_", " "), action.command]
+    if action.role is Role.UNKNOWN:  # it may be a shell, or run code
+        words += map(str, given.values())
+    return action.role is Role.JOB or bool(_SLEEPS.search(" ".join(words)))

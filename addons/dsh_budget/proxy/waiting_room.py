@@ -6,6 +6,7 @@ So the client sees one slow answer, and uses none of its retries.
 """
 
 import asyncio
+import logging
 import secrets
 from collections.abc import Callable
 from contextlib import suppress
@@ -105,6 +106,7 @@ class _Stream:
     async def answer(self, path: str) -> None:
         import httpx  # most proxies never hold a call
 
+        logging.getLogger("httpx").setLevel(logging.WARNING)  # it would log each of our requests
         self._writer.write(_HEAD)
         keeping_alive = asyncio.create_task(self._keep_alive())
         url = f"http://127.0.0.1:{internals.listening_addresses()[0][1]}{path}"
