@@ -328,6 +328,7 @@ class Storm:
 @pytest.mark.parametrize(
     ("seed", "key", "limit"), [(1, "perSession", 150_000), (2, "perDayCost", 0.03), (3, "perTurn", 120_000)]
 )
+@pytest.mark.slow
 def test_in_a_storm_every_call_has_one_row_and_only_output_and_exempt_calls_pass_the_limit(
     serve, standin, home, seed, key, limit
 ):

@@ -18,6 +18,8 @@ from tests.harness import KEY, assert_only_grows, cli, deny, pointer_file, write
 from tests.standin import Say, StandIn, call
 from tests.talk import source
 
+pytestmark = pytest.mark.slow
+
 QUIET = [
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_TELEMETRY", "DISABLE_AUTOUPDATER",
     "OPENCODE_DISABLE_AUTOUPDATE", "OPENCODE_DISABLE_MODELS_FETCH", "OPENCODE_DISABLE_DEFAULT_PLUGINS",

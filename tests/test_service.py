@@ -21,6 +21,8 @@ from dsh_budget.launch.service.windows import RunKey
 from tests.harness import KEY, cli, deny, eventually, records, write_rules
 from tests.talk import Talk
 
+pytestmark = pytest.mark.slow
+
 ANALYZE = shutil.which("systemd-analyze")
 ODD = '张 三 100%h ${HOME} "it\'s" \\ &'
 FAKE = """\

@@ -43,6 +43,7 @@ def trial(tmp_path, workspace, standin):
     return run
 
 
+@pytest.mark.slow
 def test_a_cheap_arm_that_gives_up_loses_and_a_second_run_spends_nothing(trial, standin, workspace, home):
     model_runs(standin, "echo yes > done.txt", works=lambda seen: "load_tools" not in seen.tools)
     plan = {"tasks": [TASK | {"name": f"t{number}"} for number in range(6)]}
@@ -88,6 +89,7 @@ def test_an_arm_chooses_the_model_and_the_check_is_kept_honest(trial, standin, w
     assert ("PATH=" in seen_by_check, "TOKEN" in seen_by_check, "API_KEY" in seen_by_check) == (True, False, False)
 
 
+@pytest.mark.slow
 def test_the_cap_holds_over_sittings_and_fails_no_arm_and_a_connected_proxy_is_passed_by(trial, standin, monkeypatch):
     monkeypatch.delenv("DEEPSEEK_BASE_URL")
     cli("connect", "--port", 9)
@@ -102,6 +104,7 @@ def test_the_cap_holds_over_sittings_and_fails_no_arm_and_a_connected_proxy_is_p
     assert (arms["only"]["passed"], arms["only"]["lost"], arms["only"]["cost"]) == (1, 2, spent)
 
 
+@pytest.mark.slow
 def test_a_provider_that_refuses_fails_no_arm(trial, standin):
     standin.aside = lambda seen: Say(status=402, body=b"{}")
     arms, told = trial({"arms": {"only": {}}, "tasks": [TASK]})
@@ -109,6 +112,7 @@ def test_a_provider_that_refuses_fails_no_arm(trial, standin):
     assert "HTTP 402" in told
 
 
+@pytest.mark.slow
 def test_nothing_is_spent_if_the_shell_does_not_work_or_nobody_agrees(trial, standin, tmp_path):
     write_rules(tmp_path / "off.yml", [{"id": "tool-bash", "disabled": True}])
     _, told = trial({"arms": {"only": {"patch": "off.yml"}}, "tasks": [TASK]}, status=1)
@@ -117,6 +121,7 @@ def test_nothing_is_spent_if_the_shell_does_not_work_or_nobody_agrees(trial, sta
     assert standin.steps == []
 
 
+@pytest.mark.slow
 def test_ctrl_c_leaves_no_process_and_keeps_the_cost(standin, workspace, tmp_path):
     model_runs(standin, f"setsid sleep 987 & echo $! > {tmp_path}/new; mv {tmp_path}/new {tmp_path}/pid; sleep 987")
     file = write_rules(tmp_path / "tasks.yml", {"arms": {"only": {}}, "tasks": [TASK]})
@@ -135,6 +140,7 @@ def test_ctrl_c_leaves_no_process_and_keeps_the_cost(standin, workspace, tmp_pat
     eventually(lambda: not any(each.is_running() and each.status() != "zombie" for each in started))
 
 
+@pytest.mark.slow
 def test_init_finds_the_commit_that_is_a_task_and_the_copy_lacks_its_answer(trial, standin, workspace, tmp_path):
     def commit(message, files):
         for name, text in files.items():
@@ -155,6 +161,7 @@ def test_init_finds_the_commit_that_is_a_task_and_the_copy_lacks_its_answer(tria
     assert ("grep -q new" in standin.seen[-1].results[0], "ANSWER" in standin.seen[-1].results[0]) == (True, False)
 
 
+@pytest.mark.slow
 def test_the_example_works_as_it_stands(standin, tmp_path):
     fixes = r"s|percent) // 100|percent) / 100 + 0.5) // 1|; s|return cents \*|return (cents *|; s|> 10|>= 10|"
     model_runs(standin, f"sed -i '{fixes}; s|% 100}}|% 100:02}}|' shop.py")

@@ -69,6 +69,7 @@ def ended(process):
     return process.returncode, said
 
 
+@pytest.mark.slow
 def test_a_paused_agent_and_its_subagents_go_on_over_a_restart_with_one_message(serve, standin, agent, hook):
     children = [("subagent", {"description": "Help", "prompt": f"Task {n}.", "run_in_background": False}) for n in "ab"]
     standin.script.append(Say("", children))
@@ -121,6 +122,7 @@ def test_a_client_that_cannot_wait_is_denied(bench):
     assert proxy.begin(talk).status == 400
 
 
+@pytest.mark.slow
 def test_off_peak_says_when_it_goes_on_and_pays_half(standin, agent, clock, monkeypatch):
     monkeypatch.setenv("TZ", "Asia/Shanghai")
     process = agent(standin.url, *CLOCKED, "run", "--upstream", standin.url, "--off-peak", "--")
@@ -193,6 +195,7 @@ def test_what_is_a_loop(bench, cycle, settings, is_loop):
     assert bool(proxy.alerts("loop")) == is_loop
 
 
+@pytest.mark.slow
 def test_no_recorded_session_is_a_loop(data):
     for log in real_logs(data):
         player = Player(load_pack("observe"), model_cache=False)
