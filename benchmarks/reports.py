@@ -122,10 +122,10 @@ def many_logs(data, folder, count):
     logs = [log.read_text("utf-8") for log in sorted((data / "sessions").glob("*.jsonl"))]
     folder.mkdir()
     for number in range(count):
-        (folder / f"{number}.jsonl").write_text(
-            re.sub(r'("text": ?"|\\n)(?=[\w<])', rf"\g<1>v{number}", logs[number % 4]).replace(f"v{number}<", "<"),
-            "utf-8",
-        )
+        header, _, rest = logs[number % 4].partition("\n")
+        header = json.dumps(json.loads(header) | {"id": f"copy-{number}"})
+        rest = re.sub(r'("text": ?"|\\n)(?=[\w<])', rf"\g<1>v{number}", rest).replace(f"v{number}<", "<")
+        (folder / f"{number}.jsonl").write_text(f"{header}\n{rest}", "utf-8")
     return folder
 
 
