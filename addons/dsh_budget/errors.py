@@ -2,7 +2,7 @@
 
 
 class UserError(Exception):
-    """Something the user can put right; the message says what and how."""
+    """Something the user can put right; the message says what and how. It may be a Phrase."""
 
 
 class StoreError(UserError):

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dsh_budget.cli.output import open_books
 from dsh_budget.errors import UserError
 from dsh_budget.paths import state_home
+from dsh_budget.phrases import Problem
 from dsh_budget.store.interface import Ledger
 
 
@@ -44,4 +45,4 @@ def find_session(ledger: Ledger, name: str | None) -> str:
     for each in overviews:
         if has_words([name], titles.get(each.session, ""), each.workspace):
             return each.session
-    raise UserError(f"no session {name!r}; `dsh-budget sessions` lists them")
+    raise UserError(Problem.NO_SESSION(name=repr(name)))

@@ -11,6 +11,7 @@ import msgspec
 from msgspec import inspect
 
 from dsh_budget.errors import UserError
+from dsh_budget.phrases import Phrase, Problem
 
 T = TypeVar("T")
 Place = tuple[str | int, ...]
@@ -20,9 +21,12 @@ _SCALES: dict[str, int | Decimal] = {"": 1, "k": 10**3, "m": 10**6, "万": 10**4
 
 
 class SettingError(UserError):
-    def __init__(self, place: Place, problem: str) -> None:
-        self.place, self.problem = place, problem
-        super().__init__(f"{'.'.join(map(str, place))}: {problem}" if place else problem)
+    def __init__(self, place: Place, problem: str | Phrase) -> None:
+        self.place = place
+        self.problem = problem
+        if place:
+            problem = Problem.AT_KEY(key=".".join(map(str, place)), problem=problem)
+        super().__init__(problem)
 
 
 def suggest(wrong: object, valid: Iterable[str]) -> str:
@@ -41,7 +45,10 @@ def build(value: object, shape: type[T]) -> T:
     try:
         return msgspec.convert(value, shape)
     except msgspec.ValidationError as error:
-        problem, _, place = str(error).partition(" - at ")
+        text, _, place = str(error).partition(" - at ")
+        problem: str | Phrase = text
+        if isinstance(error.__cause__, ValueError):  # from the shape's own check
+            problem = error.__cause__.args[0]
         raise SettingError(tuple(re.findall(r"\w+", place)), problem) from None
 
 
@@ -108,18 +115,19 @@ def _misspelt(key: str, known: dict[str, inspect.Type]) -> str:
 
 def _number(value: object, shape: inspect.IntType | inspect.FloatType, place: Place) -> int | float:
     whole = isinstance(shape, inspect.IntType)
+    typed = repr(value)
     written = _NUMBER.fullmatch(str(value).strip().lower())
+    if not written and re.search(r"\d,\d", str(value)):
+        raise SettingError(place, Problem.DECIMAL_COMMA(typed=typed))
     if not written or (written[2] == "%" and shape.le != 1):
-        raise SettingError(
-            place, f"expected a number of 0 or more, such as {'200k' if whole else '0.5'}; got {value!r}"
-        )
+        raise SettingError(place, Problem.NOT_A_NUMBER(example="200k" if whole else "0.5", typed=typed))
     number = Decimal(re.sub("[_,]", "", written[1])) * _SCALES[written[2]]
     if whole and (number % 1 if number < 10**20 else 0):
-        raise SettingError(place, f"expected a whole number, got {value!r}")
+        raise SettingError(place, Problem.NOT_WHOLE(typed=typed))
     if shape.gt is not None and number <= shape.gt:
-        raise SettingError(place, f"must be above {shape.gt}, got {value!r}")
+        raise SettingError(place, Problem.NOT_ABOVE(bound=shape.gt, typed=typed))
     if shape.ge is not None and number < shape.ge:
-        raise SettingError(place, f"must be at least {shape.ge}, got {value!r}")
+        raise SettingError(place, Problem.TOO_SMALL(bound=shape.ge, typed=typed))
     if shape.le is not None and number > shape.le:
-        raise SettingError(place, f"must be at most {shape.le:g}, got {value!r}")
+        raise SettingError(place, Problem.TOO_LARGE(bound=shape.le, typed=typed))
     return int(number) if whole else float(number)

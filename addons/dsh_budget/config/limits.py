@@ -11,6 +11,7 @@ from msgspec import Struct
 from dsh_budget.config.checking import SettingError, build, tidy
 from dsh_budget.config.schema import Budget, Currency, Rules
 from dsh_budget.errors import UserError
+from dsh_budget.phrases import Problem
 
 TOKEN_LIMITS = ("perTurn", "perSession")
 MONEY_LIMITS = ("perSessionCost", "perDayCost", "perMonthCost")
@@ -144,14 +145,14 @@ def _merged(from_rules: Budget, overrides: Overrides) -> dict[str, float]:
 def _without_currency(key: str, typed: object) -> tuple[object, Currency | None]:
     if not isinstance(typed, str):
         return typed, None
-    text = unicodedata.normalize("NFKC", typed).strip().lower()
+    text = unicodedata.normalize("NFKC", typed).replace("。", ".").strip().lower()  # a Chinese keyboard's point
     for currency, sign in _CURRENCY_SIGNS.items():
         if sign.search(text):
             if key not in MONEY_LIMITS:
-                raise SettingError((key,), f"{typed!r} is money; the money limits are {', '.join(MONEY_LIMITS)}")
-            return sign.sub("", text, count=1), currency
+                raise SettingError((key,), Problem.NOT_A_MONEY_LIMIT(typed=repr(typed), keys=", ".join(MONEY_LIMITS)))
+            return sign.sub("", text, count=1).strip(), currency
     if key in MONEY_LIMITS and re.search(r"[€£]|[a-z]{3}", text):
-        raise SettingError((key,), f"write an amount in USD or CNY, such as 2USD or 10CNY; got {typed!r}")
+        raise SettingError((key,), Problem.OTHER_CURRENCY(typed=repr(typed)))
     return text, None
 
 

@@ -5,6 +5,8 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
+from dsh_budget.phrases import Problem
+
 Count = Annotated[int, Meta(ge=0, le=10**15)]
 Positive = Annotated[int, Meta(ge=1, le=10**15)]
 Amount = Annotated[float, Meta(ge=0, le=1e12)]
@@ -88,9 +90,9 @@ class Budget(Section, frozen=True):
 
     def __post_init__(self) -> None:
         if self.loop_steps == 1:
-            raise ValueError("loopSteps must be 2 or more, or 0 for none")
+            raise ValueError(Problem.LOOP_OF_ONE())
         if self.warn_threshold > self.alert_threshold:
-            raise ValueError(f"warnThreshold ({self.warn_threshold}) is above alertThreshold ({self.alert_threshold})")
+            raise ValueError(Problem.THRESHOLDS_CROSSED(warn=self.warn_threshold, alert=self.alert_threshold))
 
 
 class Rates(Section, frozen=True):

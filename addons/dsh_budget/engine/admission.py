@@ -63,6 +63,7 @@ class Verdict:
     warnings: tuple[Caution, ...] = ()
     exemption: Charge = field(default_factory=dict)
     if_held: Phrase = SILENCE  # what to say, if the call may wait rather than be refused
+    needs: dict[str, float] = field(default_factory=dict)  # as in a Stop
 
 
 def admit(budgets: Budgets, claim: Claim, row: Row, likely_cached: int, can_wait: bool) -> Verdict:
@@ -82,8 +83,8 @@ def admit(budgets: Budgets, claim: Claim, row: Row, likely_cached: int, can_wait
         return Verdict(exemption=exemption)
     if refusal.topic in MONEY_LIMITS and row.provider not in (DEEPSEEK.name, DEEPSEEK_ACCOUNT.name):
         advice = Notice.IF_NOT_BILLED(text=refusal.text, provider=row.provider)
-        return Verdict(Caution(refusal.kind, advice, refusal.topic, occasion=refusal.occasion))
-    return Verdict(refusal)
+        refusal = Caution(refusal.kind, advice, refusal.topic, occasion=refusal.occasion)
+    return Verdict(refusal, needs=verdict.needs)
 
 
 def _reserve(budgets: Budgets, claim: Claim, row: Row) -> Verdict:
@@ -150,9 +151,10 @@ def _denial(over: list[Balance], claim: Claim, day: Day) -> Verdict:
         otherwise = Notice.OR_EDIT_RULES(key=" and budget.".join(keys))
     words: dict[str, str | Phrase] = {"balance": balance, "renewal": _renewal(keys, day), "key": "=N ".join(keys)}
     refusal = Caution("deny", Notice.DENIED(**words, otherwise=otherwise), keys[-1], occasion=occasion)
+    needs = {each.limit.key: each.needed for each in over}
     if claim.in_force.budget.mode == "pause":
-        return Verdict(refusal, if_held=Notice.PAUSED(**words))
-    return Verdict(refusal)
+        return Verdict(refusal, if_held=Notice.PAUSED(**words), needs=needs)
+    return Verdict(refusal, needs=needs)
 
 
 def _worded(balance: Balance) -> Phrase:

@@ -59,7 +59,10 @@ def charge_for(row: Row, scope: Scope, rules: Rules) -> Charge:
     tallies = (scope.tally("perTurn"), scope.tally("perSession"), day_tally("tokens", scope.day))
     charge: Charge = dict.fromkeys(tallies, reported.total + estimated.total)
     for currency in _CURRENCIES * rules.is_billed(row.provider):
-        known, guessed = _costs(row, scope, rules, currency)
+        costs = _costs(row, scope, rules, currency)
+        known, guessed = costs or (0, 0)
+        if costs is None:
+            charge[day_tally(f"unpriced {currency}", scope.day)] = 1
         for key in MONEY_LIMITS:
             charge[scope.tally(key, currency)] = known + guessed
         if scope.command:
@@ -71,8 +74,8 @@ def charge_for(row: Row, scope: Scope, rules: Rules) -> Charge:
     return charge
 
 
-def _costs(row: Row, scope: Scope, rules: Rules, currency: Currency) -> tuple[float, float]:
-    """The part that follows from the provider's figures, and the part that is our estimate."""
+def _costs(row: Row, scope: Scope, rules: Rules, currency: Currency) -> tuple[float, float] | None:
+    """The part that follows from the provider's figures, and the part that is our estimate. None if it has no price."""
     if scope.by_the_call:
         return web_tool_fee(rules, currency), 0
     reported = row.usage or Usage()
@@ -82,4 +85,4 @@ def _costs(row: Row, scope: Scope, rules: Rules, currency: Currency) -> tuple[fl
     # Naming no model must not make a call free.
     if not row.model and (price := dearest_price(rules, row.time.timestamp(), currency)):
         return 0, price.cost(reported) + price.cost(estimated)
-    return 0, 0
+    return None

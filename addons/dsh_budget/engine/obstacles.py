@@ -24,7 +24,8 @@ def loop_in(step: Step, budget: Budget) -> Verdict:
     if_held = SILENCE
     if budget.mode == "pause":
         if_held = Notice.PAUSED_LOOP(loop=loop)
-    return Verdict(Caution("loop", Notice.DENIED_LOOP(loop=loop), occasion=occasion), if_held=if_held)
+    refusal = Caution("loop", Notice.DENIED_LOOP(loop=loop), occasion=occasion)
+    return Verdict(refusal, if_held=if_held, needs={"loopSteps": budget.loop_steps + 1})
 
 
 def peak_in_the_way(step: Step, peak: Peak) -> Verdict:

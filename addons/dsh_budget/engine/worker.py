@@ -38,6 +38,7 @@ from dsh_budget.reports.rows import step_line
 from dsh_budget.store.interface import Store
 from dsh_budget.store.row import Row
 from dsh_budget.store.state import Carryover
+from dsh_budget.store.stops import Stop
 from dsh_budget.wire.compression import decompress
 from dsh_budget.wire.dialect import Dialect
 from dsh_budget.wire.other import glance_at
@@ -108,8 +109,12 @@ class Worker:
             verdict = self._obstacle(attempt, incoming) or self._admit(attempt, can_wait)
             if verdict.refusal and verdict.if_held and can_wait:
                 self._tell(Caution("pause", verdict.if_held, occasion=verdict.refusal.occasion))
+                self._store.budgets.note_stop(Stop(incoming.time, self._name, True, verdict.if_held, verdict.needs))
                 return Hold(self._name, verdict.refusal.occasion)
             if verdict.refusal:
+                self._store.budgets.note_stop(
+                    Stop(incoming.time, self._name, False, verdict.refusal.text, verdict.needs)
+                )
                 return self._refuse(attempt, verdict.refusal, Outcome(400, verdict="denied"))
             self._open[attempt.claim.attempt] = attempt
             return forward

@@ -3,6 +3,8 @@
 from dsh_budget.phrases.advice import Advice
 from dsh_budget.phrases.notices import Notice
 from dsh_budget.phrases.phrase import SILENCE, Language, Phrase
+from dsh_budget.phrases.problems import Problem
 from dsh_budget.phrases.reasons import Reason
+from dsh_budget.phrases.terms import Term
 
-__all__ = ["SILENCE", "Advice", "Language", "Notice", "Phrase", "Reason"]
+__all__ = ["SILENCE", "Advice", "Language", "Notice", "Phrase", "Problem", "Reason", "Term"]

@@ -15,8 +15,12 @@ class Balance:
     asked: float = 0
 
     @property
+    def needed(self) -> float:
+        return self.spent + self.reserved + self.asked
+
+    @property
     def over(self) -> bool:
-        return self.spent + self.reserved + self.asked > self.limit.amount
+        return self.needed > self.limit.amount
 
     def show(self, amount: float) -> str:
         if self.limit.currency:

@@ -8,6 +8,7 @@ from datetime import date, datetime, time, timedelta
 from functools import cached_property
 
 from dsh_budget.errors import UserError
+from dsh_budget.phrases import Problem
 
 _EARLIEST = date(2000, 1, 1)
 _BACK = re.compile(r"(\d{1,4}) ?(d|days?|天|w|weeks?|周)")
@@ -27,7 +28,7 @@ class Period:
             last = _day("--until", until, today, is_end=True)
         first = _day("--since", since, last, is_end=False)
         if first > last:
-            raise UserError(f"--since {first} is after the last day, {last}")
+            raise UserError(Problem.PERIOD_REVERSED(first=str(first), last=str(last)))
         return cls(first, last)
 
     @classmethod
@@ -56,4 +57,4 @@ def _day(option: str, typed: str, counting_from: date, is_end: bool) -> date:
             if is_end and not day[3]:
                 return (found + timedelta(days=31)).replace(day=1) - timedelta(days=1)
             return found
-    raise UserError(f"{option}: write a number of days, such as 7d, or a date, such as 2027-01-31; got {typed!r}")
+    raise UserError(Problem.NO_PERIOD(option=option, typed=repr(typed)))

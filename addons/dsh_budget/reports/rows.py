@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dsh_budget import formatting as show
 from dsh_budget.agents import agent_named
 from dsh_budget.gates.decision import TOOL_LIST
-from dsh_budget.phrases import SILENCE, Notice, Phrase
+from dsh_budget.phrases import SILENCE, Notice, Phrase, Term
 from dsh_budget.reports.figures import list_price_note
 from dsh_budget.reports.layout import Money, ending, paragraph, sections, table
 from dsh_budget.store.row import FETCH_BACK, Miss, Note, Row
@@ -88,11 +88,11 @@ def describe_miss(miss: Miss, currency: str, agent: str) -> Phrase:
         cost = Notice.COSTING(amount=show.money(miss.cost, currency))
     if miss.by == "provider":
         return Notice.MISS_BY_PROVIDER(tokens=tokens, cost=cost)
-    where = miss.section
+    where = Term.written(miss.section)
     if miss.block is not None:
-        where += f", block {miss.block}"
+        where = Term.IN_BLOCK(section=where, block=miss.block)
     who = {"client": agent_named(agent).title, TOOL_LIST: "a tool load"}.get(miss.by, miss.by)
-    return Notice.MISS_BY_CHANGE(who=who, where=where, tokens=tokens, cost=cost)
+    return Notice.MISS_BY_CHANGE(who=Term.written(who), where=where, tokens=tokens, cost=cost)
 
 
 def parts_table(parts: dict[str, int]) -> str:

@@ -13,10 +13,12 @@ from dsh_budget.config.limits import Overrides
 from dsh_budget.config.schema import Tail
 from dsh_budget.errors import UserError
 from dsh_budget.gates.decision import Decision
+from dsh_budget.phrases import Problem
 from dsh_budget.store.days import Day
 from dsh_budget.store.posting import Charge, LastProxy, Posting, Reservation, Tallies
 from dsh_budget.store.row import Alert, Catalog, Row
 from dsh_budget.store.state import Carryover, State, StoredSession
+from dsh_budget.store.stops import Stop
 from dsh_budget.store.summary import Overview, Summary
 
 T = TypeVar("T")
@@ -112,6 +114,14 @@ class Budgets(ABC):
         """Never raises."""
 
     @abstractmethod
+    def stops(self) -> list[Stop]:
+        """Newest first, whether or not they still stand."""
+
+    @abstractmethod
+    def note_stop(self, stop: Stop) -> None:
+        """Never raises."""
+
+    @abstractmethod
     def last_proxy(self) -> LastProxy | None: ...
 
     @abstractmethod
@@ -174,7 +184,7 @@ class Ledger(ABC):
             return matches[0]
         if matches:
             raise UserError(f"{len(matches)} sessions start with {name!r}; `dsh-budget sessions` lists them")
-        raise UserError(f"no session {name!r}; `dsh-budget sessions` lists them")
+        raise UserError(Problem.NO_SESSION(name=repr(name)))
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""A store that keeps everything in this process, for replays and the demo. Only one thread may write to it."""
+"""A store that keeps everything in this process, for replays. Only one thread may write to it."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -16,6 +16,7 @@ from dsh_budget.store.interface import Budgets, Files, Ledger, Sessions, Store
 from dsh_budget.store.posting import Charge, LastProxy, Posting, Reservation, Tallies
 from dsh_budget.store.row import Alert, Catalog, Row
 from dsh_budget.store.state import Carryover, State, StoredSession
+from dsh_budget.store.stops import Stop, with_stop
 from dsh_budget.store.summary import Overview, Summary, add_into
 
 T = TypeVar("T")
@@ -113,7 +114,7 @@ class _Ledger(Ledger):
         return self._rows[last_id:]
 
     def row(self, number: int) -> Row | None:
-        return next((row for row in self._rows if row.id == number), None)
+        return next(iter(self._rows[number - 1 : number]), None)
 
     def latest_rows(self, session: str | None, limit: int) -> list[Row]:
         return list(self.rows(session))[::-1][:limit]
@@ -153,6 +154,7 @@ class _Budgets(Budgets):
         self._day: Day | None = None
         self._spent: Charge = {}
         self._under_way: dict[str, Charge] = {}
+        self._stops: list[Stop] = []
         self._last_proxy: LastProxy | None = None
 
     def overrides(self) -> Overrides:
@@ -189,6 +191,12 @@ class _Budgets(Budgets):
 
     def add_alert(self, alert: Alert) -> None:
         self._ledger.alert_history.append(alert)
+
+    def stops(self) -> list[Stop]:
+        return self._stops
+
+    def note_stop(self, stop: Stop) -> None:
+        self._stops = with_stop(self._stops, stop)
 
     def last_proxy(self) -> LastProxy | None:
         return self._last_proxy

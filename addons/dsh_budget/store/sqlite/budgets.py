@@ -19,6 +19,7 @@ from dsh_budget.store.sqlite.database import Database
 from dsh_budget.store.sqlite.journal import Entry, Journal
 from dsh_budget.store.sqlite.owners import Owners
 from dsh_budget.store.sqlite.standby import Standby
+from dsh_budget.store.stops import Stop, with_stop
 from dsh_budget.store.summary import Summary, add_into
 
 logger = logging.getLogger(__name__)
@@ -129,6 +130,13 @@ class SqliteBudgets(Budgets):
         with self._database.lock, suppress(StoreError):
             self._waiting_alerts.append(alert)
             self._record([])
+
+    def stops(self) -> list[Stop]:
+        return self._accounts.setting("stops", list[Stop]) or []
+
+    def note_stop(self, stop: Stop) -> None:
+        with suppress(StoreError), self._database.writing() as connection:
+            accounts.put_setting(connection, "stops", with_stop(self.stops(), stop))
 
     def last_proxy(self) -> LastProxy | None:
         return self._accounts.setting("last proxy", LastProxy)
