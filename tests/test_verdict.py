@@ -28,7 +28,7 @@ def simulated(seed, tasks, repeats, arms="ab", quirk=0.0, loss=0.0, saving=0.0):
                     Result(str(task), arm, repeat, "", outcome, cold_usage={"deepseek-flash": Usage(tokens)})
                 )
     baseline, *others = compare(list(arms), results, RULES, repeats)
-    return [conclusion(each, baseline) for each in others]
+    return [str(conclusion(each, baseline)) for each in others]
 
 
 @pytest.mark.parametrize(

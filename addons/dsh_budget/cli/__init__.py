@@ -7,16 +7,15 @@ from typing import Annotated
 import typer
 
 from dsh_budget import __version__
-from dsh_budget.cli import analysis, budget, ledger, proxy, service, setup, spend, trial
+from dsh_budget.cli import analysis, budget, ledger, page, proxy, service, setup, spend, trial
 from dsh_budget.cli.output import tell
 from dsh_budget.errors import UserError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 _COMMANDS = (
-    spend.spend, trial.trial,
-    proxy.serve, proxy.run, proxy.demo, ledger.log, ledger.sessions, ledger.show, ledger.ab, budget.limit,
-    budget.alerts,
+    spend.spend, page.page, budget.limit, trial.trial, proxy.run, proxy.serve, page.demo,
+    ledger.log, ledger.sessions, ledger.show, ledger.ab, budget.alerts,
     analysis.audit, analysis.sweep, analysis.skills, analysis.tools, analysis.replay, analysis.mcp,
     setup.connect, setup.disconnect, setup.doctor, setup.rules, setup.prune,
 )  # fmt: skip

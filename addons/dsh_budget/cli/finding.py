@@ -6,6 +6,7 @@ from dsh_budget.cli.output import open_books
 from dsh_budget.errors import UserError
 from dsh_budget.paths import state_home
 from dsh_budget.phrases import Problem
+from dsh_budget.reports.sessions import has_words
 from dsh_budget.store.interface import Ledger
 
 
@@ -15,11 +16,6 @@ def titles_of(sessions: Collection[str]) -> dict[str, str]:
 
     logs = Logs(History(state_home()), lambda _: None).own(sessions)
     return {session: log.heading.title for session, log in fullest(logs).items()}
-
-
-def has_words(words: list[str], title: str, workspace: str) -> bool:
-    text = f"{title}\n{workspace}".casefold()
-    return all(word in text for word in " ".join(words).casefold().split())
 
 
 def logged_only(words: list[str], metered: Collection[str], limit: int | None) -> str:

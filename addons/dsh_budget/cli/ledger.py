@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from dsh_budget.cli.finding import find_session, has_words, logged_only, titles_of
+from dsh_budget.cli.finding import find_session, logged_only, titles_of
 from dsh_budget.cli.output import (
     TABLE_ROWS,
     Csv,
@@ -142,7 +142,7 @@ def sessions(
     if records and (words or titles or for_people):
         known = titles_of(metered)
     if words:
-        records = [each for each in records if has_words(words, known.get(each.session, ""), each.workspace)]
+        records = [each for each in records if totals.has_words(words, known.get(each.session, ""), each.workspace)]
     if titles or for_people:
         for record in records:
             record.title = known.get(record.session, "")

@@ -69,13 +69,3 @@ def run(
     from dsh_budget.launch import wrapping
 
     raise typer.Exit(wrapping.run(wrapping.Run(command, upstream, rules, intercept, ca, tell, max_cost, off_peak)))
-
-
-def demo(port: Port = 0) -> None:
-    """Show the page on simulated sessions; needs no key.
-
-    Example: dsh-budget demo
-    """
-    from dsh_budget.launch import serving
-
-    serving.demo(port)

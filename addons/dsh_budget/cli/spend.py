@@ -16,8 +16,6 @@ from dsh_budget.reports.spend_text import groups_text, levers_text, overview_tex
 
 By = StrEnum("By", get_args(Grouping))  # type: ignore[misc]
 
-_REPLAYS_UNASKED = 20
-
 
 def spend(
     paths: Annotated[
@@ -41,6 +39,8 @@ def spend(
 
     Example: dsh-budget spend --since 7d --by project
     """
+    from dsh_budget.spending.books import REPLAYS_UNASKED
+
     if levers and by:
         raise UserError("choose --levers or --by, not both")
     period = Period.asked(since, until, date.today())
@@ -62,8 +62,10 @@ def spend(
         return emit(groups, as_json, as_csv, lambda each: groups_text(each, total, grouping, books.titles))
     print(overview_text(found, period, books.titles, books.gates_saved(period)), end="\n\n")
     sys.stdout.flush()  # the levers may take a while
-    largest = books.levers(period, _REPLAYS_UNASKED)[:3]
+    largest = books.levers(period, REPLAYS_UNASKED)[:3]
     print(levers_text(largest, in_full=False, paid=total.cost))
+    if left := books.not_replayed:
+        tell(f"the savings from trimming leave out {left} sessions; `dsh-budget spend --levers` replays them")
     if largest:
         print("How to apply and test each: add --levers")
 

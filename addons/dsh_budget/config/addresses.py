@@ -14,6 +14,7 @@ OFFICIAL_HOST = "api.deepseek.com"
 OFFICIAL = f"https://{OFFICIAL_HOST}"
 DEFAULT_PORTS = {"https": 443, "http": 80}
 PAGE = "/context"
+ONLY_LOCAL = "dsh-budget answers only to 127.0.0.1, and to no other site.\n"
 DESTINATION_PREFIX = "_to"  # for the calls that our DSH plugin sends us
 SEARCH_PREFIX = "_search"  # for `run`, when the user's searches already went somewhere of their own
 

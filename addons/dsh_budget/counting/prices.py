@@ -50,6 +50,11 @@ def as_of(rules: Rules, day: date) -> Rules:
     return replace(rules, models=models)
 
 
+def at_peak(rules: Rules, day: date) -> Rules:
+    """The same, with the peak price at every hour."""
+    return replace(as_of(rules, day), peak=replace(rules.peak, off_peak_factor=1))
+
+
 def dearest_price(rules: Rules, moment: float, currency: str) -> Price | None:
     prices = filter(None, (price_at(rules, name, moment, currency) for name in rules.models))
     return max(prices, key=lambda price: price.miss, default=None)

@@ -21,7 +21,8 @@ def probe(url: str) -> Status | None:
             with closing(HTTPConnection(parts.netloc, timeout=2)) as connection:
                 connection.request("GET", f"{PAGE}/api/status")
                 found = msgspec.json.decode(connection.getresponse().read(100_000), type=Status)
-                return msgspec.structs.replace(found, url=f"http://{parts.netloc}")
+                if found.is_proxy:
+                    return msgspec.structs.replace(found, url=f"http://{parts.netloc}")
     return None
 
 

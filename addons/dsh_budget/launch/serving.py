@@ -1,11 +1,9 @@
-"""`serve` and `demo`: a proxy that runs until it is stopped."""
+"""`serve`: a proxy that runs until it is stopped."""
 
 import asyncio
 import logging
 import signal
-import socket
 from collections.abc import Callable
-from contextlib import ExitStack
 from pathlib import Path
 
 from dsh_budget.agents.dsh.home import adopt_proxy_variables
@@ -38,21 +36,6 @@ def serve(port: int, upstream: str | None, rules: str, ca: Path | None) -> None:
     asyncio.run(_serve(launch, banner))
 
 
-def demo(port: int) -> None:
-    from dsh_budget.launch.demo import demo_store
-
-    def banner(proxy: Running) -> list[str]:
-        return [
-            "Simulated sessions, run through the real gates in memory. Ctrl+C ends it.",
-            f"Page: {proxy.page_url}",
-        ]
-
-    with socket.socket() as nowhere:
-        nowhere.bind(("127.0.0.1", 0))  # mitmproxy needs an upstream; this one never answers
-        routes = Routes(Upstream.parse(f"http://127.0.0.1:{nowhere.getsockname()[1]}"), page_only=True)
-        asyncio.run(_serve(Launch(routes, port, "lean", shown=demo_store()), banner))
-
-
 def routes_to(upstream: str | None) -> Routes:
     if upstream:
         return Routes(Upstream.parse(upstream), replaces_deepseek=True)
@@ -70,8 +53,6 @@ async def _serve(launch: Launch, banner: Callable[[Running], list[str]]) -> None
         signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
     with console(logging.INFO):
         async with running_proxy(launch) as proxy:
-            with ExitStack() as running:
-                if not launch.shown:
-                    running.enter_context(announced(state_home(), proxy.url, proxy.addon.housekeeping.chores))
+            with announced(state_home(), proxy.url, proxy.addon.housekeeping.chores):
                 print("\n".join(banner(proxy)), flush=True)
                 await stop.wait()

@@ -6,5 +6,6 @@ from dsh_budget.phrases.phrase import SILENCE, Language, Phrase
 from dsh_budget.phrases.problems import Problem
 from dsh_budget.phrases.reasons import Reason
 from dsh_budget.phrases.terms import Term
+from dsh_budget.phrases.verdicts import Conclusion
 
-__all__ = ["SILENCE", "Advice", "Language", "Notice", "Phrase", "Problem", "Reason", "Term"]
+__all__ = ["SILENCE", "Advice", "Conclusion", "Language", "Notice", "Phrase", "Problem", "Reason", "Term"]

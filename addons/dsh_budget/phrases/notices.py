@@ -146,6 +146,23 @@ class Notice(Wording):
         "limits still work.",
         "DSH 的 minimal 配置没有可隐藏的工具，也没有能读取指针的工具，闸门无法起作用。计量和上限照常生效。",
     )
+    NO_LOG = (
+        "There is no DSH log of this session, so this shows only what dsh-budget holds: sizes, and the text that it "
+        "changed.",
+        "没有这个会话的 DSH 日志，因此只显示 dsh-budget 保存的内容：大小，以及被它改动过的文本。",
+    )
+    NOT_IN_LOG = (
+        "DSH's log does not hold this step, or not yet, so this shows only what dsh-budget holds.",
+        "DSH 的日志里（还）没有这一步，因此只显示 dsh-budget 保存的内容。",
+    )
+    LOG_UNREADABLE = (
+        "DSH's log cannot be used ({problem}), so this shows only what dsh-budget holds.",
+        "无法使用 DSH 的日志（{problem}），因此只显示 dsh-budget 保存的内容。",
+    )
+    NO_TEXT_OF_SIDE_CALL = (
+        "Only a step's prompt is kept in DSH's log, and this call is not a step.",
+        "DSH 的日志只保存各步骤的提示词，而这次调用不是步骤。",
+    )
     NO_TOOL_MATCHES = "toolset mode {mode}: no tool matches {names}", "工具集模式 {mode}：没有工具匹配 {names}"
     NO_TOOL_LEFT = (
         "toolset mode {mode} would leave no tool, so it is skipped",

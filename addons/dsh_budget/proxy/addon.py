@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from collections.abc import Callable
-from contextlib import AbstractContextManager, closing, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +24,6 @@ from dsh_budget.proxy.page import Page
 from dsh_budget.proxy.routes import Routes
 from dsh_budget.proxy.waiting_room import STILL_HELD, Held, WaitingRoom
 from dsh_budget.reports import limits
-from dsh_budget.store.interface import Store
 from dsh_budget.store.sqlite.store import SqliteStore
 from dsh_budget.wire.endpoints import MESSAGES
 
@@ -43,12 +41,11 @@ _CREDENTIALS = (
 
 
 class ContextBudget:
-    """Under mitmdump it is given nothing. The demo gives it a store that is already filled, to show."""
+    """Under mitmdump it is given nothing."""
 
-    def __init__(self, routes: Routes | None = None, shown: Store | None = None) -> None:
+    def __init__(self, routes: Routes | None = None) -> None:
         self._routes = routes
-        self._shown = shown
-        self._store = shown or SqliteStore(state_home(), for_proxy=True)
+        self._store = SqliteStore(state_home(), for_proxy=True)
         self._rules: WatchedRules
         self.page: Page
         self._undo: list[Callable[[], object]] = []
@@ -78,10 +75,7 @@ class ContextBudget:
         if not self._routes:
             self._routes = Routes(_listen_on_loopback_in_reverse(), replaces_deepseek=True)
             logger.info("%s", self.limits_notice())
-        home = None
-        if not self._shown:
-            home = state_home()
-        self.page = Page(self._store_for_page, self._rules, str(self._routes.upstream), home)
+        self.page = Page(Path(self._store.place), self._rules, str(self._routes.upstream))
         self._undo.append(internals.watch_upstream(self.exchanges.note_forwarded, self.exchanges.explain_failure))
         self._undo.append(asyncio.create_task(self.housekeeping.run(self.exchanges.in_thread)).cancel)
 
@@ -131,11 +125,6 @@ class ContextBudget:
         self.exchanges.close()
         if was_running:
             self._store.close()
-
-    def _store_for_page(self) -> AbstractContextManager[Store]:
-        if self._shown:
-            return nullcontext(self._shown)
-        return closing(SqliteStore(Path(self._store.place)))
 
     async def _take(self, flow: http.HTTPFlow) -> None:
         if not (self._routes and self._undo):

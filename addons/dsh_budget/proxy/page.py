@@ -2,33 +2,29 @@
 
 import asyncio
 import secrets
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mitmproxy import http
 
 from dsh_budget.config.watching import WatchedRules
-from dsh_budget.store.interface import Store
+from dsh_budget.web.status import status_of
 
 if TYPE_CHECKING:
     from flask import Flask
 
+_THREADS = 4
+
 
 class Page:
-    def __init__(
-        self,
-        open_store: Callable[[], AbstractContextManager[Store]],
-        rules: WatchedRules,
-        upstream: str,
-        home: Path | None,
-    ) -> None:
+    def __init__(self, home: Path, rules: WatchedRules, upstream: str) -> None:
         self.token = secrets.token_urlsafe(18)
-        self._site_fields = (open_store, rules, upstream, self.token, home)
-        self._threads = ThreadPoolExecutor(2, "dsh-budget-page")  # its own, so that a slow query holds up no step
+        self._home = home
+        self._rules = rules
+        self._status = partial(status_of, rules, str(home), upstream)
+        self._threads = ThreadPoolExecutor(_THREADS, "dsh-budget-page")  # its own: a slow query holds up no step
 
     async def respond(self, request: http.Request, path: str) -> http.Response:
         return await asyncio.get_running_loop().run_in_executor(self._threads, self._respond, request, path)
@@ -37,7 +33,7 @@ class Page:
     def _app(self) -> "Flask":
         from dsh_budget.web.site import Site, create_app  # Flask is loaded at the first visit, not at start-up
 
-        return create_app(Site(*self._site_fields))
+        return create_app(Site(self._home, lambda: self._rules.current().rules, self._status, self.token))
 
     def _respond(self, request: http.Request, path: str) -> http.Response:
         answer = self._app.test_client(use_cookies=False).open(

@@ -48,7 +48,6 @@ class Routes:
     search_upstream: Upstream | None = None
     intercepted: frozenset[str] = frozenset()  # the hosts that `run --intercept` decrypts
     replaces_deepseek: bool = False  # calls meant for DeepSeek's own address go to the upstream too
-    page_only: bool = False
     provider: Provider = DEEPSEEK  # behind the upstream
     destinations: Destinations = field(default_factory=lambda: Destinations(state_home() / "destinations"))
     lanes: dict[str, Lane] = field(default_factory=dict)  # by prefix
@@ -74,8 +73,6 @@ class Routes:
             path = request.path
         if addresses.is_page(path):
             return Route(page="/" + path.lstrip("/"))
-        if self.page_only:
-            return _refuse(flow)
         first, rest = _first_segment(path)
         if first == addresses.DESTINATION_PREFIX:
             return self._route_to_destination(flow, rest, book)
@@ -154,6 +151,5 @@ def send_to(flow: http.HTTPFlow, upstream: Upstream, path: str) -> None:
 
 
 def _refuse(flow: http.HTTPFlow) -> Route:
-    text = "dsh-budget answers only to 127.0.0.1, and to no other site.\n"
-    flow.response = http.Response.make(403, text, {"content-type": "text/plain"})
+    flow.response = http.Response.make(403, addresses.ONLY_LOCAL, {"content-type": "text/plain"})
     return Route()

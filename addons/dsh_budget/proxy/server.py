@@ -22,7 +22,6 @@ from dsh_budget.errors import UserError
 from dsh_budget.proxy import internals
 from dsh_budget.proxy.addon import ContextBudget
 from dsh_budget.proxy.routes import Routes
-from dsh_budget.store.interface import Store
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,6 @@ class Launch:
     rules: str
     ca: Path | None = None  # a company's, to trust
     ca_folder: Path | None = None  # where to make our own, which only interception needs
-    shown: Store | None = None
 
 
 @dataclass(frozen=True)
@@ -57,7 +55,7 @@ class _Started:
 @asynccontextmanager
 async def running_proxy(launch: Launch) -> AsyncIterator[Running]:
     _check(launch)
-    addon = ContextBudget(launch.routes, launch.shown)
+    addon = ContextBudget(launch.routes)
     started = _Started()
     with tempfile.TemporaryDirectory(prefix="dsh-budget-") as scratch:
         settings = options.Options(mode=_modes(launch), confdir=str(launch.ca_folder or scratch), upstream_cert=False)

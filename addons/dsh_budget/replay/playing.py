@@ -16,6 +16,7 @@ from dsh_budget.engine.step import Step
 from dsh_budget.errors import UserError
 from dsh_budget.paths import state_home
 from dsh_budget.replay.earlier import Earlier, put_on_record
+from dsh_budget.store.interface import Store
 from dsh_budget.store.memory import MemoryStore
 from dsh_budget.store.row import Row
 from dsh_budget.wire.reply import Usage
@@ -32,8 +33,10 @@ class Played:
 class Player:
     """With `model_cache`, each row's usage is what the cache model predicts; without, what the log recorded."""
 
-    def __init__(self, book: Rulebook, model_cache: bool, earlier: Sequence[Earlier] = ()) -> None:
-        self.store = MemoryStore(str(state_home() / "offload"))
+    def __init__(
+        self, book: Rulebook, model_cache: bool, earlier: Sequence[Earlier] = (), store: Store | None = None
+    ) -> None:
+        self.store = store or MemoryStore(str(state_home() / "offload"))
         self._book = replace(book, rules=with_rules(book.rules, budget=Budget()))
         self._engine = Engine(self.store, lambda: self._book, replaying=True)
         self._model_cache = model_cache

@@ -42,8 +42,8 @@ class Parcel(Struct, array_like=True):
 
 class Bill(Struct):
     session: str
-    parent: str | None
     workspace: str
+    last: float  # when its last call began
     parcels: list[Parcel]
     by_compacting: dict[int, Usage]  # for each threshold, the tokens that it would save; a figure may be negative
 
@@ -83,7 +83,7 @@ def unnamed_calls(ledger: Ledger, overviews: Iterable[Overview]) -> list[PaidCal
     return [call for session in unnamed for call in metered_calls(ledger, session)]
 
 
-def bill_of(session: str, parent: str | None, workspace: str, calls: list[PaidCall]) -> Bill:
+def bill_of(session: str, workspace: str, calls: list[PaidCall]) -> Bill:
     calls = sorted(calls, key=lambda call: call.began)
     parcels: dict[object, Parcel] = {}
     steps: set[str] = set()
@@ -105,7 +105,8 @@ def bill_of(session: str, parent: str | None, workspace: str, calls: list[PaidCa
         if call.usage.prompt:
             last = call
     prompts = [call.usage.prompt for call in calls if call.step and call.usage.prompt]
-    return Bill(session, parent, workspace, list(parcels.values()), savings_by_threshold(prompts))
+    began = max((call.began for call in calls), default=0)
+    return Bill(session, workspace, began, list(parcels.values()), savings_by_threshold(prompts))
 
 
 def _paid(row: _Row) -> PaidCall:

@@ -83,7 +83,7 @@ def _history(row: Row, ledger: Ledger, rules: Rules) -> tuple[list[str], list[st
 
 
 def _levers(evidence: Evidence, ledger: Ledger, rules: Rules) -> list[Lever]:
-    bill = bill_of(evidence.session, None, "", metered_calls(ledger, evidence.session))
+    bill = bill_of(evidence.session, "", metered_calls(ledger, evidence.session))
     shares = {evidence.session: trimming.from_totals(evidence)}
     return levers([bill], shares, Pricing(rules, date.today()), Advice.LEAN_IN_RULES(), Period.whole())[:1]
 

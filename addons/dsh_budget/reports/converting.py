@@ -27,7 +27,7 @@ def _converted(overview: Overview, ledger: Ledger, pricing: Pricing) -> Overview
     other = next((each for each, cost in totals.cost.items() if each != currency and cost), None)
     if other is None:
         return overview
-    paid = list(map(pricing.paid, bill_of(overview.session, None, "", metered_calls(ledger, overview.session)).parcels))
+    paid = list(map(pricing.paid, bill_of(overview.session, "", metered_calls(ledger, overview.session)).parcels))
     if None in paid:
         return overview
     cost = sum(each.total for each in paid if each)

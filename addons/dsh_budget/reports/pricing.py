@@ -4,11 +4,27 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from functools import cache
 
+from msgspec import Struct
+
 from dsh_budget.config.providers import Provider
 from dsh_budget.config.schema import Rules
 from dsh_budget.counting.models import KnownModel, identify
 from dsh_budget.counting.prices import Price, as_of, price_at, web_tool_fee
 from dsh_budget.reports.bills import Parcel
+from dsh_budget.wire.reply import Usage
+
+
+class CostBy(Struct):
+    uncached: float = 0
+    cached: float = 0
+    output: float = 0
+
+
+def split(cost: float, usage: Usage, hit_price: float, output_price: float) -> CostBy:
+    """The prices are per token. Whatever else was charged counts as uncached."""
+    cached = usage.cache_read * hit_price
+    output = usage.output * output_price
+    return CostBy(max(0, cost - cached - output), cached, output)
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,22 +55,18 @@ class Pricing:
         usage = parcel.usage
         billed = parcel.billed
         if billed and billed.currency == self.rules.currency:
-            cached = usage.cache_read * billed.hit / 1e6
-            output = usage.output * billed.output / 1e6
+            by = split(parcel.cost, usage, billed.hit / 1e6, billed.output / 1e6)
             reasoning = parcel.reasoning * billed.output / 1e6
-            uncached = max(0, parcel.cost - cached - output)
-            return Paid(uncached, cached, output, reasoning, parcel.estimated_cost, billed.at_list_price)
+            return Paid(by.uncached, by.cached, by.output, reasoning, parcel.estimated_cost, billed.at_list_price)
         if billed and not (usage.total or parcel.estimated.total):
             return Paid(parcel.calls * web_tool_fee(self.rules, self.rules.currency), 0, 0, 0, 0, False)
         price = self._price(self.rules, self.model(parcel).priced_as, parcel)
         if price is None:
             return None
-        cached = usage.cache_read * price.hit
-        output = usage.output * price.output
-        uncached = price.cost(usage) - cached - output
+        by = split(price.cost(usage), usage, price.hit, price.output)
         estimated = price.cost(parcel.estimated)
         reasoning = parcel.reasoning * price.output
-        return Paid(uncached, cached, output, reasoning, estimated, self.model(parcel).at_list_price)
+        return Paid(by.uncached, by.cached, by.output, reasoning, estimated, self.model(parcel).at_list_price)
 
     def today(self, parcel: Parcel, model: str = "") -> Price | None:
         """At the same hour of the same weekday."""

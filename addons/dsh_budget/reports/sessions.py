@@ -73,6 +73,11 @@ def family_record(family: Family) -> SessionRecord:
     )
 
 
+def has_words(words: list[str], *texts: str) -> bool:
+    text = "\n".join(texts).casefold()
+    return all(word in text for word in " ".join(words).casefold().split())
+
+
 def sessions_text(records: list[SessionRecord], limit: int | None) -> str:
     shown = records[:limit]
     lines = []

@@ -7,17 +7,11 @@ from msgspec import UNSET, Struct, UnsetType, field
 
 from dsh_budget.config.rulebook import path_key
 from dsh_budget.reports.bills import Bill, Parcel
-from dsh_budget.reports.pricing import Paid, Pricing, local_time
+from dsh_budget.reports.pricing import CostBy, Paid, Pricing, local_time
 from dsh_budget.store.summary import add_into
 from dsh_budget.wire.reply import Usage
 
 Grouping = Literal["day", "month", "project", "model", "provider", "session"]
-
-
-class CostBy(Struct):
-    uncached: float = 0
-    cached: float = 0
-    output: float = 0
 
 
 class Group(Struct):

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 from dsh_budget import formatting as show
@@ -32,12 +33,14 @@ class ToolRecord(Size, kw_only=True):
     tool: str
     source: str
     calls: int
+    hidden: bool  # in the latest session that had it
 
 
 class SourceRecord(Size, kw_only=True):
     source: str
     tools: int
     tools_called: int
+    tools_hidden: int
     calls: int
 
 
@@ -54,7 +57,12 @@ class _Tally:
     tokens: int = 0
     sent_tokens: int = 0
     uses: int = 0
+    hidden: bool = False
     costs: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def rank(self) -> tuple[float, int, int]:
+        return -self.costs.get(self.currency, 0), -self.sent_tokens, -self.tokens
 
     def size_fields(self) -> dict[str, Any]:
         paid = {name: amount for name, amount in self.costs.items() if amount}
@@ -80,7 +88,9 @@ def source_of(tool: str, agent: Agent) -> str:
 def tools(sessions: Iterable[Evidence]) -> list[ToolRecord]:
     tallies = _tallies(sessions, lambda each: (each.tool_tables, each.sent_tool_tables, each.calls))
     return [
-        ToolRecord(tool=name, source=source_of(name, each.agent), calls=each.uses, **each.size_fields())
+        ToolRecord(
+            tool=name, source=source_of(name, each.agent), calls=each.uses, hidden=each.hidden, **each.size_fields()
+        )
         for name, each in tallies
     ]
 
@@ -113,10 +123,15 @@ def by_source(records: list[ToolRecord]) -> list[SourceRecord]:
         called = sum(bool(each.calls) for each in members)
         sources.append(
             SourceRecord(
-                source=source, tools=len(members), tools_called=called, calls=tally.uses, **tally.size_fields()
+                source=source,
+                tools=len(members),
+                tools_called=called,
+                tools_hidden=sum(each.hidden for each in members),
+                calls=tally.uses,
+                **tally.size_fields(),
             )
         )
-    return sorted(sources, key=lambda each: (-each.sent_tokens, -each.tokens))
+    return sorted(sources, key=lambda each: (-(each.cost or 0), -each.sent_tokens, -each.tokens))
 
 
 def tools_text(records: list[ToolRecord], limit: int | None) -> str:
@@ -153,8 +168,8 @@ def _cells(record: Size) -> tuple[object, ...]:
 def _tallies(
     sessions: Iterable[Evidence], pick: Callable[[Contents], tuple[_Tables, _Tables, dict[str, int]]]
 ) -> list[tuple[str, _Tally]]:
-    """Largest first. Sessions share few catalogs, so they are summed by catalog first, and then spread over names."""
-    holders: dict[str, Evidence] = {}
+    """Dearest first. Sessions share few catalogs, so they are summed by catalog first, and then spread over names."""
+    holders: dict[str, Evidence] = {}  # by catalog, the latest session that had it
     sent: defaultdict[tuple[str, str], Carried] = defaultdict(Carried)
     uses: Counter[str] = Counter()
     currency = "USD"
@@ -162,16 +177,21 @@ def _tallies(
         received, forwarded, used = pick(evidence.summary.contents)
         currency = evidence.summary.overview.currency
         uses.update(used)
-        holders |= dict.fromkeys(forwarded | received, evidence)
+        for catalog in forwarded | received:
+            holders[catalog] = max(evidence, holders.get(catalog, evidence), key=_last_used)
         for catalog, steps in forwarded.items():
             sent[catalog, currency].add(steps.amount, steps.cost)
-    tallies = {
-        name: _Tally(holder.agent, currency, size, uses=uses[name])
-        for catalog, holder in holders.items()
-        for name, size in holder.catalogs.get(catalog, {}).items()
-    }
+    tallies = {}
+    for catalog, holder in sorted(holders.items(), key=lambda each: _last_used(each[1])):
+        shown = {name for each in pick(holder.summary.contents)[1] for name in holder.catalogs.get(each, {})}
+        for name, size in holder.catalogs.get(catalog, {}).items():
+            tallies[name] = _Tally(holder.agent, currency, size, uses=uses[name], hidden=name not in shown)
     for (catalog, paid_in), steps in sent.items():
         for name, size in holders[catalog].catalogs.get(catalog, {}).items():
             tallies[name].sent_tokens += size * steps.amount
             add_into(tallies[name].costs, {paid_in: size * steps.cost})
-    return sorted(tallies.items(), key=lambda each: (-each[1].sent_tokens, -each[1].tokens, each[0]))
+    return sorted(sorted(tallies.items()), key=lambda each: each[1].rank)
+
+
+def _last_used(evidence: Evidence) -> datetime:
+    return evidence.summary.overview.last

@@ -17,11 +17,13 @@ from dsh_budget.reports.levers import Lever, Trimming, levers
 from dsh_budget.reports.period import Period
 from dsh_budget.reports.pricing import Pricing
 from dsh_budget.reports.spend import Spend
-from dsh_budget.spending.logs import Logs, fullest
+from dsh_budget.spending.logs import Log, Logs, fullest
 from dsh_budget.spending.simulating import Simulations
 from dsh_budget.store.interface import Ledger
 from dsh_budget.store.sqlite.history import History, Kept
 from dsh_budget.store.summary import Overview
+
+REPLAYS_UNASKED = 20
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,6 @@ class Sources:
     rules: Rules
     rules_source: str
     tell: Callable[[str], None]
-    reads_dsh_home: bool = True
 
 
 class Books:
@@ -39,44 +40,65 @@ class Books:
 
     def __init__(self, sources: Sources, paths: list[Path], sessions: Collection[str] | None = None) -> None:
         self.pricing = Pricing(sources.rules, date.today())
+        self.not_replayed = 0  # logs that the last levers left out
         self._sources = sources
         self._logs = Logs(sources.history, sources.tell)
-        self._overviews: dict[str, Overview] = {}
+        self.overviews: dict[str, Overview] = {}
         if paths:
             self._found = fullest(self._logs.at(paths))
         else:
-            self._found = {}
-            if sources.reads_dsh_home:
-                self._found = fullest(self._logs.own(sessions))
-            self._overviews = {each.session: each for each in sources.ledger.overviews()}
-        self._sessions = [each for each in self._found | self._overviews if sessions is None or each in sessions]
+            self._found = fullest(self._logs.own(sessions))
+            self.overviews = {each.session: each for each in sources.ledger.overviews()}
+        self._sessions = [each for each in self._found | self.overviews if sessions is None or each in sessions]
 
     @cached_property
     def titles(self) -> dict[str, str]:
         return {session: log.heading.title for session, log in self._found.items() if log.heading.title}
 
     @cached_property
+    def parents(self) -> dict[str, str | None]:
+        """Of every session. A parent may be one of which we hold nothing."""
+        logged = {session: log.heading.parent for session, log in self._found.items()}
+        return logged | {session: each.parent or logged.get(session) for session, each in self.overviews.items()}
+
+    @cached_property
     def bills(self) -> list[Bill]:
+        return self.bills_of(self._sessions)
+
+    def bills_of(self, sessions: list[str]) -> list[Bill]:
         kept = Kept(self._sources.history, "bill", Bill)
-        known = kept.all()
-        stamps = {session: self._stamp(session) for session in self._sessions}
+        known = kept.some(sessions)
+        stamps = {session: self._stamp(session) for session in sessions}
         stale = [session for session, stamp in stamps.items() if session not in known or known[session][0] != stamp]
         made = {session: (stamps[session], self._bill(session)) for session in stale}
         kept.put(made)
         known |= made
-        return [known[session][1] for session in self._sessions]
+        return [known[session][1] for session in sessions]
+
+    def log_of(self, session: str) -> Log | None:
+        """If its file is still there."""
+        log = self._found.get(session)
+        if log and Path(log.path).exists():
+            return log
+        return None
+
+    def lineage(self, session: str) -> list[str]:
+        """The session, its parent, and so on to its root."""
+        line = [session]
+        while (parent := self.parents.get(line[-1])) and parent not in line:
+            line.append(parent)
+        return line
 
     def spend(self, period: Period) -> Spend:
         bills = [
             replace(bill, parcels=[each for each in bill.parcels if period.holds(each.time)])
             for bill in self._during(period)
         ]
-        parents = {bill.session: bill.parent for bill in self.bills}
-        return Spend(bills, {bill.session: _root(bill.session, parents) for bill in bills}, self.pricing)
+        return Spend(bills, {bill.session: self.lineage(bill.session)[-1] for bill in bills}, self.pricing)
 
     def gates_saved(self, period: Period) -> float:
         """Of the sessions that ended in the period."""
-        ended = (each for each in self._overviews.values() if period.holds(each.last.timestamp()))
+        ended = (each for each in self.overviews.values() if period.holds(each.last.timestamp()))
         return sum(each.totals.saved_cost.get(self._sources.rules.currency, 0) for each in ended)
 
     def levers(self, period: Period, most_replays: int | None = None) -> list[Lever]:
@@ -96,12 +118,14 @@ class Books:
 
     def _trimming(self, bills: list[Bill], most_replays: int | None) -> dict[str, Trimming]:
         sessions = {bill.session for bill in bills}
-        metered = [each for each in self._metered(sessions & self._overviews.keys()) if each.session in sessions]
+        metered = [each for each in self._metered(sessions & self.overviews.keys()) if each.session in sessions]
         shares = {each.session: trimming.from_totals(each) for each in metered}
         ungated = sessions - {each.session for each in metered if self._was_mostly_gated(each)}
         simulations = Simulations(self._sources.history, self._logs, self._sources.rules, self._sources.tell)
         wanted = [self._found[each] for each in ungated & self._found.keys()]
-        return shares | simulations.of(wanted, list(self._found.values()), most_replays)
+        shares |= simulations.of(wanted, list(self._found.values()), most_replays)
+        self.not_replayed = simulations.left_out
+        return shares
 
     def _was_mostly_gated(self, metered: Evidence) -> bool:
         log = self._found.get(metered.session)
@@ -114,33 +138,22 @@ class Books:
 
     def _stamp(self, session: str) -> str:
         log = self._found.get(session)
-        overview = self._overviews.get(session)
+        overview = self.overviews.get(session)
         return f"{log and (log.path, log.stamp)} {overview and (overview.last, sum(overview.totals.statuses.values()))}"
 
     def _bill(self, session: str) -> Bill:
         log = self._found.get(session)
-        overview = self._overviews.get(session)
+        overview = self.overviews.get(session)
         calls = []
-        parent = None
         workspace = ""
         if overview:
             calls = metered_calls(self._sources.ledger, session)
-            parent = overview.parent
             workspace = overview.workspace
         if log:
             calls += not_among(self._logs.spending(log).calls, calls, self._unnamed)
-            parent = parent or log.heading.parent
             workspace = workspace or log.heading.workspace
-        return bill_of(session, parent, workspace, calls)
+        return bill_of(session, workspace, calls)
 
     @cached_property
     def _unnamed(self) -> list[PaidCall]:
-        return unnamed_calls(self._sources.ledger, self._overviews.values())
-
-
-def _root(session: str, parents: dict[str, str | None]) -> str:
-    seen = {session}
-    while (parent := parents.get(session)) and parent not in seen:
-        seen.add(parent)
-        session = parent
-    return session
+        return unnamed_calls(self._sources.ledger, self.overviews.values())

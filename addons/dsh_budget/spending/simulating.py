@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 class Simulations:
     def __init__(self, history: History, logs: Logs, rules: Rules, tell: Callable[[str], None]) -> None:
+        self.left_out = 0
         self._kept = Kept(history, "trimming", Trimming)
         self._logs = logs
         self._rules = rules
@@ -38,9 +39,7 @@ class Simulations:
         if due[:most]:
             self._replay(due[:most], every)
             known = self._kept.all()
-        if most is not None and len(due) > most:
-            left = len(due) - most
-            self._tell(f"the savings from trimming leave out {left} sessions; `dsh-budget spend --levers` replays them")
+        self.left_out = len(due) - len(due[:most])
         return {log.heading.session: known[log.path][1] for log in wanted if log.path in known}
 
     def _replay(self, due: list[Log], every: list[Log]) -> None:

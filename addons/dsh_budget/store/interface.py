@@ -147,6 +147,10 @@ class Ledger(ABC):
         """Newest first."""
 
     @abstractmethod
+    def ids(self, session: str) -> list[int]:
+        """In time order."""
+
+    @abstractmethod
     def slices(self, session: str, shape: type[T]) -> list[tuple[int, T]]:
         """Ids and a few fields of each of a session's rows, which is quicker than whole rows."""
 

@@ -119,6 +119,9 @@ class _Ledger(Ledger):
     def latest_rows(self, session: str | None, limit: int) -> list[Row]:
         return list(self.rows(session))[::-1][:limit]
 
+    def ids(self, session: str) -> list[int]:
+        return [row.id for row in self.rows(session)]
+
     def slices(self, session: str, shape: type[T]) -> list[tuple[int, T]]:
         return [(row.id, msgspec.convert(row, shape, from_attributes=True)) for row in self.rows(session)]
 

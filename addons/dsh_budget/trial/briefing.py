@@ -5,11 +5,9 @@ from collections.abc import Iterable
 from datetime import date
 from statistics import fmean, median
 
-from msgspec.structs import replace
-
 from dsh_budget import formatting as show
 from dsh_budget.config.schema import Rules
-from dsh_budget.counting.prices import as_of, dearest_price
+from dsh_budget.counting.prices import at_peak, dearest_price
 from dsh_budget.reports.sessions import families
 from dsh_budget.store.interface import Ledger
 from dsh_budget.trial.arms import ReadyArm
@@ -32,8 +30,7 @@ def worst_case(cap: float, spent: float, jobs: int, arms: list[ReadyArm], rules:
     text = f"the cap is {show.exact_money(cap, currency)}"
     if spent:
         text += f", of which {show.money(spent, currency)} is spent"
-    at_peak = replace(as_of(rules, date.today()), peak=replace(rules.peak, off_peak_factor=1))
-    if price := dearest_price(at_peak, time.time(), currency):
+    if price := dearest_price(at_peak(rules, date.today()), time.time(), currency):
         reply = max(arm.max_output for arm in arms) * price.output
         worst = show.money(cap + jobs * reply, currency)
         text += f". Output under way can pass it: at worst {worst} in all, and {show.money(reply, currency)} more"

@@ -8,12 +8,10 @@ from datetime import date
 from itertools import cycle, islice
 from statistics import NormalDist, fmean, variance
 
-from msgspec import Struct
-from msgspec.structs import replace
-
 from dsh_budget.config.schema import Rules
-from dsh_budget.counting.prices import as_of, price_at, web_tool_fee
+from dsh_budget.counting.prices import at_peak, price_at, web_tool_fee
 from dsh_budget.reports.intervals import mean_interval
+from dsh_budget.reports.trials import ArmRecord, Difference
 from dsh_budget.trial.results import Result
 
 MIN_TASKS = 3
@@ -26,35 +24,6 @@ _FLIP_RATE = 0.19  # of tasks, between two identical attempts, in published runs
 _DOUBT = [1.0, -1.0]
 
 Measure = Callable[[Result], float | None]
-
-
-class Difference(Struct):
-    """The mean over tasks of this arm less the baseline, for one run."""
-
-    baseline: float
-    difference: float
-    interval: tuple[float, float] | None
-
-
-class ArmRecord(Struct):
-    arm: str
-    runs: int  # finished; a lost run is not one
-    passed: int
-    lost: int
-    currency: str
-    cost: float  # as billed, lost runs included
-    estimated_cost: float
-    cost_per_pass: float | None  # of finished runs, as billed
-    level_cost: float | None  # of finished runs, at one price and from a cold cache
-    level_cost_per_pass: float | None
-    steps: int
-    output: int
-    fetchbacks: int
-    baseline: str
-    paired_tasks: int = 0
-    differences: dict[str, Difference] = {}
-    more_runs: int = 0  # that should give an answer
-    verdict: str = ""
 
 
 def compare(arms: list[str], results: list[Result], rules: Rules, repeats: int) -> list[ArmRecord]:
@@ -80,7 +49,7 @@ def compare(arms: list[str], results: list[Result], rules: Rules, repeats: int) 
 
 def _level_pricing(rules: Rules) -> Measure:
     """Today's peak price, whenever the run was made."""
-    level = replace(as_of(rules, date.today()), peak=replace(rules.peak, off_peak_factor=1))
+    level = at_peak(rules, date.today())
     now = time.time()
 
     def cost(result: Result) -> float | None:

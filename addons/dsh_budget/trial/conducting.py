@@ -29,18 +29,19 @@ from dsh_budget.launch.serving import routes_to
 from dsh_budget.paths import private_folder, state_home
 from dsh_budget.proxy.console import console
 from dsh_budget.proxy.server import Launch, running_proxy
+from dsh_budget.reports.trials import ArmRecord
 from dsh_budget.store.interface import Ledger
 from dsh_budget.store.sqlite.store import SqliteStore
 from dsh_budget.trial import briefing
 from dsh_budget.trial.arms import PROFILE, ReadyArm, ready_arm
 from dsh_budget.trial.checking import Checker
-from dsh_budget.trial.comparing import ArmRecord, compare
+from dsh_budget.trial.comparing import compare
 from dsh_budget.trial.folder import TrialFolder, trial_folder
 from dsh_budget.trial.rehearsal import rehearse
 from dsh_budget.trial.results import Result
 from dsh_budget.trial.running import Run, Runner, interleaved
 from dsh_budget.trial.tasks import Plan, Task
-from dsh_budget.trial.verdict import conclusion
+from dsh_budget.trial.verdict import judged
 from dsh_budget.trial.workspace import take_snapshot
 
 _TO_GO_ON = "run this file again, without --fresh, to go on"
@@ -138,10 +139,7 @@ class _Trial:
         return int(runner.has_broken_down)
 
     def verdict(self) -> list[ArmRecord]:
-        records = compare(list(self._plan.arms), self._results(), self._rules, self._plan.repeats)
-        for record in records[1:]:
-            record.verdict = conclusion(record, records[0])
-        return records
+        return judged(compare(list(self._plan.arms), self._results(), self._rules, self._plan.repeats))
 
     async def _ready_arms(self) -> list[ReadyArm]:
         return [await ready_arm(name, arm, self._plan.dsh) for name, arm in self._plan.arms.items()]
@@ -174,6 +172,7 @@ class _Trial:
             counter = bar.add_task("Running", total=runs)
 
             def report(result: Result) -> None:
+                self._folder.keep_summary(self._plan.path, len(self._runs), self.verdict())
                 bar.advance(counter)
                 cost = show.money(result.cost.get(self._rules.currency, 0), self._rules.currency) + " billed"
                 line = (

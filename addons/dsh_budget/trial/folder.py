@@ -5,7 +5,7 @@ import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 
 import msgspec
@@ -14,6 +14,8 @@ from filelock import FileLock, Timeout
 from dsh_budget.errors import UserError
 from dsh_budget.gates.decision import Learned
 from dsh_budget.paths import as_others_see, private_folder, state_home, write_private
+from dsh_budget.reports.trials import SUMMARY_FILE, ArmRecord, TrialRecord
+from dsh_budget.store.sqlite.codec import encode
 from dsh_budget.trial.results import Result
 from dsh_budget.trial.tasks import Task
 
@@ -37,6 +39,11 @@ class TrialFolder:
 
     def keep(self, result: Result) -> None:
         write_private(Path(result.folder, "result.json"), msgspec.json.encode(result))
+
+    def keep_summary(self, tasks_file: Path, planned_runs: int, arms: list[ArmRecord]) -> None:
+        """For the page."""
+        record = TrialRecord(self.name, str(tasks_file), datetime.now(UTC), planned_runs, arms)
+        write_private(self.path / SUMMARY_FILE, encode(record))
 
     def snapshot(self, task: Task) -> Path:
         return self.path / "tasks" / fingerprint(task)

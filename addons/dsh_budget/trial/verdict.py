@@ -1,8 +1,12 @@
 """A trial's figures and its conclusion, as people read them."""
 
+from msgspec.structs import replace
+
 from dsh_budget import formatting as show
+from dsh_budget.phrases import Conclusion, Phrase
 from dsh_budget.reports.layout import Money, paragraph, sections, table
-from dsh_budget.trial.comparing import MIN_TASKS, TOLERABLE_LOSS, ArmRecord, Difference
+from dsh_budget.reports.trials import ArmRecord, Difference
+from dsh_budget.trial.comparing import MIN_TASKS, TOLERABLE_LOSS
 
 _LEAST_COST_CHANGE = 0.01
 _LABELS = {"pass_rate": "pass rate", "level_cost": "cost", "fetchbacks": "fetch-backs"}
@@ -12,28 +16,34 @@ _NOTE = (
 )
 
 
-def conclusion(arm: ArmRecord, baseline: ArmRecord) -> str:
+def judged(arms: list[ArmRecord]) -> list[ArmRecord]:
+    """The first is the baseline."""
+    return [arms[0], *(replace(arm, verdict=conclusion(arm, arms[0])) for arm in arms[1:])]
+
+
+def conclusion(arm: ArmRecord, baseline: ArmRecord) -> Phrase:
     passes = arm.differences.get("pass_rate")
-    score = f"{arm.passed} of {arm.runs} runs against {baseline.passed} of {baseline.runs}"
-    more = f"about {arm.more_runs} more runs, on new tasks, would tell"
+    names = {"arm": arm.arm, "baseline": baseline.arm}
+    score = Conclusion.SCORE(passed=arm.passed, runs=arm.runs, their_passed=baseline.passed, their_runs=baseline.runs)
+    more = Conclusion.MORE_RUNS(runs=arm.more_runs)
     if passes is None:
-        return f"Cannot tell yet: no task has a finished run in both {arm.arm} and {baseline.arm}."
+        return Conclusion.NO_PAIR(**names)
     if passes.interval is None:
-        return f"Cannot tell yet from fewer than {MIN_TASKS} tasks: {arm.arm} passed {score}; {more}."
+        return Conclusion.FEW_TASKS(**names, tasks=MIN_TASKS, score=score, more=more)
     if not (arm.passed or baseline.passed):
-        return f"Cannot tell: neither {arm.arm} nor {baseline.arm} passed a run, so look at a run's check.txt."
+        return Conclusion.NONE_PASSED(**names)
     low, high = passes.interval
     cost = _cost_in_words(arm.differences.get("level_cost"))
-    loss = f"{-low * 100:.0f} points in pass rate"
+    loss = -low * 100
     if high < 0:
-        return f"{arm.arm} gets less done than {baseline.arm}: it passed {score}, so keep {baseline.arm}."
+        return Conclusion.DOES_LESS(**names, score=score)
     if low > 0:
-        return f"{arm.arm} gets more done than {baseline.arm}: it passed {score}, and {cost}."
+        return Conclusion.DOES_MORE(**names, score=score, cost=cost)
     if low >= -TOLERABLE_LOSS:
-        return f"Against {baseline.arm}, {arm.arm} {cost}, and a loss of over {loss} is ruled out."
+        return Conclusion.LOSS_RULED_OUT(**names, cost=cost, loss=loss)
     if passes.difference < -TOLERABLE_LOSS:  # giving up is cheap, so the cost would mislead
-        return f"Cannot tell yet, but {arm.arm} looks worse: it passed {score}, and may lose up to {loss}; {more}."
-    return f"Cannot tell yet: {arm.arm} passed {score} and {cost}, but may lose up to {loss}; {more}."
+        return Conclusion.LOOKS_WORSE(**names, score=score, loss=loss, more=more)
+    return Conclusion.UNDECIDED(**names, score=score, cost=cost, loss=loss, more=more)
 
 
 def verdict_text(arms: list[ArmRecord]) -> str:
@@ -41,18 +51,18 @@ def verdict_text(arms: list[ArmRecord]) -> str:
     notes = _NOTE
     if estimated := sum(each.estimated_cost for each in arms):
         notes += f" About {show.money(estimated, arms[0].currency)} more was not reported."
-    endings = "\n".join(paragraph(each.verdict) for each in arms if each.verdict)
+    endings = "\n".join(paragraph(str(each.verdict)) for each in arms if each.verdict)
     return sections(totals, paragraph(notes), *map(_differences_text, arms[1:]), endings)
 
 
-def _cost_in_words(cost: Difference | None) -> str:
+def _cost_in_words(cost: Difference | None) -> Phrase:
     if cost and cost.interval and cost.baseline:
         change = cost.difference / cost.baseline
         if cost.interval[1] < 0 and change <= -_LEAST_COST_CHANGE:
-            return f"costs {-change:.0%} less a run"
+            return Conclusion.COSTS_LESS(share=-change)
         if cost.interval[0] > 0 and change >= _LEAST_COST_CHANGE:
-            return f"costs {change:.0%} more a run"
-    return "shows no clear difference in cost"
+            return Conclusion.COSTS_MORE(share=change)
+    return Conclusion.COSTS_ALIKE()
 
 
 def _totals_line(arm: ArmRecord) -> tuple[object, ...]:

@@ -3,25 +3,26 @@
 import hmac
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from flask import Blueprint, Flask, Response, request, send_from_directory
 from werkzeug.exceptions import HTTPException
 
-from dsh_budget import __version__
 from dsh_budget.config.addresses import PAGE
 from dsh_budget.config.limits import changed_overrides
-from dsh_budget.config.watching import WatchedRules
+from dsh_budget.config.schema import Budget, Rules
 from dsh_budget.errors import StoreError, UserError
 from dsh_budget.formatting import json_line
 from dsh_budget.phrases import Language
 from dsh_budget.spending.books import Sources
-from dsh_budget.store.interface import Store
 from dsh_budget.store.sqlite.history import History
-from dsh_budget.web import views
+from dsh_budget.store.sqlite.store import SqliteStore
+from dsh_budget.web.query import NoToken, Query
+from dsh_budget.web.replayed import Replays
 from dsh_budget.web.status import Status
+from dsh_budget.web.views import VIEWS, limits
 from dsh_budget.wire import jsonio
 
 logger = logging.getLogger(__name__)
@@ -44,15 +45,10 @@ _MAX_FORM_BYTES = 10_000
 
 @dataclass(frozen=True)
 class Site:
-    open_store: Callable[[], AbstractContextManager[Store]]  # for one request, so that a slow query holds up no step
-    rules: WatchedRules
-    upstream: str
+    home: Path
+    rules: Callable[[], Rules]
+    status: Callable[[], Status]
     token: str  # for titles and other text: any user of the machine can reach loopback
-    home: Path | None  # None for the demo
-
-    @property
-    def simulated(self) -> bool:
-        return self.home is None
 
 
 def create_app(site: Site) -> Flask:
@@ -68,38 +64,35 @@ def create_app(site: Site) -> Flask:
 
 def _api(site: Site) -> Blueprint:
     api = Blueprint("api", __name__)
+    replays = Replays()
 
     @contextmanager
-    def asked() -> Iterator[views.Query]:
-        rules = site.rules.current().rules
-        with site.open_store() as store, closing(History(site.home)) as history:
-            sources = Sources(store.ledger, history, rules, site.rules.source, lambda _: None, not site.simulated)
-            yield views.Query(store, rules, request.args, sources, _has_token(site))
+    def asked() -> Iterator[Query]:
+        """Each request has connections of its own, so that a slow one holds up no step."""
+        status = site.status()
+        problems: list[str] = []
+        with closing(SqliteStore(site.home)) as store, closing(History(site.home)) as history:
+            sources = Sources(store.ledger, history, site.rules(), status.rules, problems.append)
+            yield Query(store, status, request.args, sources, replays, _has_token(site), problems)
 
-    def serve(name: str, view: Callable[[views.Query], object]) -> None:
+    def serve(name: str, view: Callable[[Query], object]) -> None:
         def respond() -> Response:
             with asked() as query:
                 return _json(view(query))
 
         api.add_url_rule(f"/{name}", name, respond)
 
-    for name, view in views.VIEWS.items():
+    for name, view in VIEWS.items():
         serve(name, view)
-
-    @api.get("/status")
-    def status() -> Response:
-        with asked() as query:
-            return _json(_status(site, query.store))
 
     @api.post("/<any(budget, overflow):_name>")
     def change_budget(_name: str) -> Response:
         form = _form()
         with asked() as query:
-            rules = query.rules
-            query.store.budgets.change_overrides(
-                lambda old: changed_overrides(old, form, rules.budget, {rules.currency})
-            )
-            return _json(views.budget(query))
+            from_rules = query.status.budget or Budget()
+            currencies = {query.status.currency}
+            query.store.budgets.change_overrides(lambda old: changed_overrides(old, form, from_rules, currencies))
+            return _json(limits.budget(query))
 
     return api
 
@@ -107,23 +100,6 @@ def _api(site: Site) -> Blueprint:
 def _has_token(site: Site) -> bool:
     given = request.headers.get("authorization", "").removeprefix("Bearer ") or request.args.get("token", "")
     return hmac.compare_digest(given.encode(), site.token.encode())
-
-
-def _status(site: Site, store: Store) -> Status:
-    book = site.rules.current()
-    return Status(
-        product="dsh-budget",
-        version=__version__,
-        home=store.place,
-        upstream=site.upstream,
-        rules=site.rules.source,
-        rules_name=book.name,
-        rules_problem=site.rules.problem,
-        currency=book.rules.currency,
-        simulated=site.simulated,
-        budget=book.rules.budget,
-        enabled=book.rules.enabled,
-    )
 
 
 def _static_file(name: str = "index.html") -> Response:
@@ -146,11 +122,13 @@ def _json(value: object, status: int = 200) -> Response:
 
 def _problem(error: Exception) -> Response:
     if isinstance(error, HTTPException):
-        return _json({"error": f"{error.name}. The API has status, {', '.join(views.VIEWS)}"}, error.code or 400)
+        return _json({"error": f"{error.name}. The API has {', '.join(VIEWS)}"}, error.code or 400)
     if isinstance(error, StoreError):
         return _json({"error": str(error)}, 503)
+    if isinstance(error, NoToken):
+        return _json({"error": error.args[0]}, 401)
     if isinstance(error, UserError):
-        return _json({"error": str(error)}, 400)
+        return _json({"error": error.args[0]}, 400)
     logger.error("the page failed: %s", type(error).__name__)
     return _json({"error": f"a fault in dsh-budget: {type(error).__name__}"}, 500)
 

@@ -1,6 +1,7 @@
 """The neutral form of a request, the same for every dialect."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any, Literal, get_args
@@ -145,7 +146,7 @@ def arguments(text: str) -> dict[str, Any] | None:
     return value
 
 
-def shared_length(old: list[Any], new: list[Any]) -> int:
+def shared_length(old: Sequence[Any], new: Sequence[Any]) -> int:
     """How many leading items two lists share; quickest when `new` only adds to `old`."""
     if new[: len(old)] == old:
         return len(old)

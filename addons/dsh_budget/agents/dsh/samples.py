@@ -1,100 +1,125 @@
-"""Made-up DSH conversations, for the demo."""
+"""Made-up sessions, written as DSH logs them, for the demo."""
 
 import random
-from collections.abc import Iterator
 from datetime import datetime, timedelta
+from pathlib import Path
 
 from dsh_budget.agents.dsh import wording
-from dsh_budget.agents.dsh.logs.recording import Recorded
+from dsh_budget.agents.dsh.logs.files import NEWEST_FORMAT
+from dsh_budget.paths import write_private
 from dsh_budget.wire import jsonio
-from dsh_budget.wire.dialect import Settings
-from dsh_budget.wire.endpoints import MESSAGES
 from dsh_budget.wire.jsonio import Json
-from dsh_budget.wire.prompt import Block, Options, Tool
-from dsh_budget.wire.reply import Reply, ToolCall
+from dsh_budget.wire.reply import Usage
 
 _NOUNS = ("order", "cart", "invoice", "coupon", "refund", "stock", "parcel", "account", "session", "report")
 _VERBS = ("load", "check", "merge", "price", "total", "store", "notify", "parse")
 # Sizes, in sentences.
 _BUILT_IN = {
-    "bash": 60, "read": 12, "edit": 28, "write": 20, "grep": 18, "glob": 18, "skill": 8, "todo_write": 22,
-    "subagent": 28, "web_search": 8, "workflow": 90,
+    "bash": 90, "read": 20, "edit": 40, "write": 30, "grep": 28, "glob": 28, "skill": 12, "todo_write": 34,
+    "subagent": 44, "web_search": 12, "workflow": 60,
 }  # fmt: skip
-_MOUNTED = {
-    f"mcp__{server}__{verb}_{noun}": 14 for server in ("tracker", "browser") for noun in _NOUNS[:2] for verb in _VERBS
-}
+_MOUNTED = {f"mcp__{server}__{verb}": 9 for server in ("tracker", "browser") for verb in _VERBS[:6]}
 _SKILLS = {"release-notes": 9, "db-migrate": 3, "slide-deck": 12, "code-review": 4}
-_STEPS_A_TURN = 12
+_STEPS_A_TURN = 24
 
 
 class Sample:
-    def __init__(self, dice: random.Random, clock: datetime, parent: str = "") -> None:
-        self.name = f"demo-{dice.getrandbits(32):08x}"
+    def __init__(
+        self, dice: random.Random, clock: datetime, title: str, project: str, model: str, parent: str | None = None
+    ) -> None:
+        self.name = f"session-{dice.getrandbits(32):08x}"
         self.clock = clock
-        self.system = _prose(random.Random(2), 90)
         self._dice = dice
-        self._tools = _tools()
+        self._folder = f"/demo/{project}"
         self._files: dict[str, list[str]] = {}
+        self._answers: list[Json] = []
+        self._turn = 0
+        origin = {"parentSession": parent, "origin": parent and "subagent", "createdAt": clock.timestamp() * 1000}
+        self._events = [{"type": "session", "version": NEWEST_FORMAT, "id": self.name, "cwd": self._folder} | origin]
         skills = "".join(f"- `{name}`: {_prose(random.Random(size), size)}\n" for name, size in _SKILLS.items())
-        opening = [
-            _prose(dice, 3),
-            f"{wording.REMINDER}Instructions from: AGENTS.md\n{_prose(dice, 150)}",
-            f"{wording.REMINDER}<available_skills>\n{skills}</available_skills>",
-            f'{wording.RUNTIME_CONTEXT}\nCurrent working directory: "/demo/shop".',
-        ]
-        if parent:
-            opening.insert(1, f'Your parent agent id is "{parent}".')
-        self._messages = MESSAGES.write_messages("user", [Block("text", "user", text) for text in opening])
+        self.instruct("")
+        self._log("request/header", {"header": {"config": {"model": model}, "tools": _tools()}})
+        self._log("session/title", {"title": title})
+        self._say(f"{title}.")
+        self._say(f"{wording.REMINDER}Instructions from: AGENTS.md\n{_prose(random.Random(3), 60)}")
+        self._say(f"{wording.REMINDER}<available_skills>\n{skills}</available_skills>")
+        self._say(f'{wording.RUNTIME_CONTEXT}\nCurrent working directory: "{self._folder}".')
 
-    def work(self, steps: int) -> Iterator[Recorded]:
+    def instruct(self, addition: str) -> None:
+        content = [{"type": "text", "text": _prose(random.Random(2), 90) + addition}]
+        self._log("system/message", {"message": {"role": "system", "content": content}})
+
+    def work(self, steps: int) -> None:
+        for done in range(0, steps, _STEPS_A_TURN):
+            if self._turn:
+                self._say(_prose(self._dice, 2))
+            self._turn += 1
+            last = min(_STEPS_A_TURN, steps - done)
+            for step in range(1, last + 1):
+                self._step(step, is_last=step == last)
+
+    def bill(self, usages: list[Usage]) -> None:
+        for answer, usage in zip(self._answers, usages, strict=True):
+            answer["usage"] = {"inputTokens": usage.input, "cacheReadTokens": usage.cache_read}
+            answer["usage"]["outputTokens"] = usage.output
+
+    def save(self, dsh_home: Path) -> Path:
+        log = dsh_home / "sessions" / "demo" / self.name / f"session.v{NEWEST_FORMAT}.jsonl"
+        write_private(log, b"".join(jsonio.encode(event) + b"\n" for event in self._events))
+        return log
+
+    def _step(self, step: int, is_last: bool) -> None:
         dice = self._dice
-        for step in range(1, steps + 1):
-            answer = [Block("reasoning", "reasoning", _prose(dice, dice.randint(5, 50)))]
-            if step % _STEPS_A_TURN == 0 or step == steps:
-                answer.append(Block("text", "assistant", _prose(dice, 12)))
-                follows = Block("text", "user", _prose(dice, 3))
-            else:
-                name, given, result = self._action()
-                call = f"call-{len(self._messages)}"
-                answer.append(Block("call", "tool_calls", jsonio.as_rendered(given), name, call))
-                follows = Block("result", "tool_results", result, call_id=call)
-            self.clock += timedelta(seconds=dice.randint(8, 40))
-            yield self._recorded(answer)
-            self._messages += MESSAGES.write_messages("assistant", answer)
-            self._messages += MESSAGES.write_messages("user", [follows])
-
-    def _recorded(self, answer: list[Block]) -> Recorded:
-        reply = Reply(prompt_is_whole=True, output_is_final=True, complete=True)
-        reply.texts = [block.text for block in answer if block.kind != "call"]
-        reply.calls = {block.call_id: ToolCall(block.name, [block.text]) for block in answer if block.kind == "call"}
-        settings = Settings("deepseek-flash", Options(), self.system)
-        headers = {wording.SESSION_HEADER: self.name}
-        return Recorded(MESSAGES, headers, settings, self._tools, list(self._messages), {}, self.clock, reply, False)
+        position = {"turn": self._turn, "step": step}
+        self._log("step/start", position)
+        self.clock += timedelta(seconds=dice.randint(8, 30))
+        content = [{"type": "reasoning", "text": _prose(dice, dice.choice([4, 8, 12, 20, 30, 45, 130]))}]
+        self._answers.append(position | {"message": {"role": "assistant", "content": content}})
+        self._log("assistant/message", self._answers[-1])
+        if is_last:
+            content.append({"type": "text", "text": _prose(dice, 12)})
+            return
+        name, given, result = self._action()
+        call = f"call-{len(self._events)}"
+        content.append({"type": "tool-call", "id": call, "name": name, "arguments": jsonio.as_rendered(given)})
+        message = {"role": "tool", "toolCallId": call, "content": [{"type": "text", "text": result}]}
+        self._log("tool/result", {"message": message})
 
     def _action(self) -> tuple[str, Json, str]:
         dice = self._dice
         roll = dice.random()
-        path = f"/demo/shop/{dice.choice(_NOUNS)}_{dice.choice(_VERBS[:2])}.py"
-        lines = self._files.setdefault(path, [self._code() for _ in range(dice.randint(80, 260))])
-        if roll < 0.4:
+        path = f"{self._folder}/{dice.choice(_NOUNS)}_{dice.choice(_VERBS)}.py"
+        lines = self._files.setdefault(path, [self._code() for _ in range(dice.randint(30, 130))])
+        if roll < 0.3:
             numbered = "\n".join(f"{number}: {line}" for number, line in enumerate(lines, 1))
             shown = f"<path>{path}</path>\n<type>file</type>\n<content>\n{numbered}\n\n(End of file)\n</content>"
             return "read", {"file_path": path}, shown
-        if roll < 0.72:
-            added = "    ".join(self._code() for _ in range(8))
-            lines.insert(dice.randrange(len(lines)), added)
-            return "edit", {"file_path": path, "new_string": added}, f"Updated {path}."
-        if roll < 0.76:
+        if roll < 0.58:
+            added = [self._code() for _ in range(12)]
+            lines[10:10] = added
+            return "edit", {"file_path": path, "new_string": "\n".join(added)}, f"Updated {path}."
+        if roll < 0.66:
+            return "write", {"file_path": path, "content": "\n".join(lines)}, f"Wrote {path}."
+        if roll < 0.68:
             return "skill", {"name": "code-review"}, _prose(dice, 20)
         tests = [
-            f"tests/{dice.choice(_NOUNS)}.py::{dice.choice(_VERBS)}_{n} ok in {dice.randint(1, 900)} ms"
-            for n in range(dice.choice([8, 12, 20, 30, 40, 60, 240]))
+            f"tests/{dice.choice(_NOUNS)}.py::{dice.choice(_VERBS)}_{number} ok in {dice.randint(1, 900)} ms"
+            for number in range(dice.choice([3, 5, 8, 12, 20, 30] * 3 + [240]))
         ]
-        return "bash", {"command": f"pytest -k {dice.choice(_NOUNS)}"}, "\n".join(tests)
+        return "bash", {"command": f"pytest -v -k {dice.choice(_NOUNS)}"}, "\n".join(tests)
 
     def _code(self) -> str:
         dice = self._dice
         return f"    {dice.choice(_NOUNS)} = {dice.choice(_VERBS)}({dice.choice(_NOUNS)}, {dice.randrange(999)})"
+
+    def _say(self, text: str) -> None:
+        self._log("user/message", {"content": [{"type": "text", "text": text}]})
+
+    def _log(self, kind: str, data: Json) -> None:
+        self.clock += timedelta(milliseconds=200)
+        self._events.append(
+            {"type": kind, "seq": len(self._events), "time": self.clock.timestamp() * 1000, "data": data}
+        )
 
 
 def _prose(dice: random.Random, sentences: int) -> str:
@@ -105,7 +130,7 @@ def _prose(dice: random.Random, sentences: int) -> str:
     )
 
 
-def _tools() -> tuple[Tool, ...]:
+def _tools() -> list[Json]:
     dice = random.Random(1)
     sizes = _BUILT_IN | _MOUNTED
-    return tuple(MESSAGES.define(name, _prose(dice, size), {"type": "object"}) for name, size in sizes.items())
+    return [{"name": name, "description": _prose(dice, size), "parameters": {}} for name, size in sizes.items()]

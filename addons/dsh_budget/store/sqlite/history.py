@@ -23,13 +23,11 @@ _LOSS = "what was read from logs that are gone is not in it"
 
 
 class History:
-    def __init__(self, home: Path | None) -> None:
-        """With no home, nothing is read or kept."""
-        self.database = home and Database(home / "history.db", Schema((_FORMAT_1,)), _LOSS)
+    def __init__(self, home: Path) -> None:
+        self.database = Database(home / "history.db", Schema((_FORMAT_1,)), _LOSS)
 
     def close(self) -> None:
-        if self.database:
-            self.database.close()
+        self.database.close()
 
 
 class Kept(Generic[T]):
@@ -44,8 +42,12 @@ class Kept(Generic[T]):
     def all(self) -> dict[str, tuple[str, T]]:
         return self._read("") | self._unwritten
 
+    def some(self, keys: list[str]) -> dict[str, tuple[str, T]]:
+        listed = msgspec.json.encode(keys).decode()
+        return self._read("AND key IN (SELECT value FROM json_each(?))", listed) | self._unwritten
+
     def get(self, key: str) -> T | None:
-        found = self._read("AND key = ?", key) | self._unwritten
+        found = self.some([key])
         if key not in found:
             return None
         return found[key][1]
@@ -54,19 +56,17 @@ class Kept(Generic[T]):
         if not records:
             return
         values = [(self._kind, key, stamp, msgspec.msgpack.encode(value)) for key, (stamp, value) in records.items()]
-        with suppress(StoreError):
-            if self._database:
-                with self._database.writing() as connection:
-                    connection.executemany("REPLACE INTO kept VALUES (?, ?, ?, ?)", values)
-                return
-        self._unwritten |= records
+        try:
+            with self._database.writing() as connection:
+                connection.executemany("REPLACE INTO kept VALUES (?, ?, ?, ?)", values)
+        except StoreError:
+            self._unwritten |= records
 
     def _read(self, condition: str, *given: str) -> dict[str, tuple[str, T]]:
         stored: Iterable[tuple[str, str, bytes]] = ()
         query = f"SELECT key, stamp, value FROM kept WHERE kind = ? {condition}"
         with suppress(StoreError):
-            if self._database:
-                stored = self._database.select(query, self._kind, *given)
+            stored = self._database.select(query, self._kind, *given)
         found = {}
         for key, stamp, value in stored:
             with suppress(msgspec.DecodeError, TypeError):

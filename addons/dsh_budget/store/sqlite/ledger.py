@@ -43,6 +43,9 @@ class SqliteLedger(Ledger):
         match, given = _matching("session", session)
         return _rows(self._select(f"SELECT id, row FROM rows WHERE {match} ORDER BY time DESC LIMIT ?", *given, limit))
 
+    def ids(self, session: str) -> list[int]:
+        return [number for (number,) in self._select("SELECT id FROM rows WHERE session = ? ORDER BY time", session)]
+
     def slices(self, session: str, shape: type[T]) -> list[tuple[int, T]]:
         found = []
         for number, stored in self._select("SELECT id, row FROM rows WHERE session = ? ORDER BY time", session):

@@ -1,53 +1,59 @@
-// Numbers, names and colours, spelt as the command line spells them.
+// Numbers as the command line spells them.
 import { language, t } from "./words.js";
 
+export const sum = (numbers) => numbers.reduce((total, each) => total + each, 0);
 export const whole = (count) => Math.round(count).toLocaleString("en");
-export const percent = (share) => (share == null ? "–" : `${(100 * share).toFixed(1)}%`);
+export const percent = (share) => (Number.isFinite(share) ? `${(100 * share).toFixed(1)}%` : "–");
+export const signed = (show, value) => (value < 0 ? "−" : "+") + show(Math.abs(value));
 export const shortId = (session) => session.replace(/^session-/, "").slice(0, 13);
-export const sessionLink = (session) => `#session/${encodeURIComponent(session)}`;
+export const projectName = (folder) => folder.split(/[\\/]/).findLast(Boolean) ?? t("(no project)");
 export const promptOf = (usage) => usage.input + usage.cache_read + usage.cache_write;
-export const tone = (amount) => (amount > 0 ? "good" : amount < 0 ? "bad" : "");
+export const symbol = (currency) => ({ USD: "$", CNY: "¥" })[currency];
+
+export function tone(amount) {
+  if (!amount) return "";
+  return amount > 0 ? "good" : "bad";
+}
 
 export function tokens(count) {
   const size = Math.abs(count);
-  return size < 10_000 ? whole(count) : size < 999_950 ? `${(count / 1e3).toFixed(1)}k` : `${(count / 1e6).toFixed(2)}M`;
+  if (size < 10_000) return whole(count);
+  if (size < 999_950) return `${(count / 1e3).toFixed(1)}k`;
+  return `${(count / 1e6).toFixed(2)}M`;
 }
 
 export function money(amount, currency) {
   if (amount == null) return t("unpriced");
   const size = Math.abs(amount);
-  const digits = size >= 10 ? 2 : size >= 0.001 || !size ? 4 : 6;
-  return `${amount < 0 ? "−" : ""}${currency === "CNY" ? "¥" : "$"}${size.toFixed(digits)}`;
+  let digits = 4;
+  if (size >= 1) digits = 2;
+  if (size > 0 && size < 0.001) digits = 6;
+  return `${amount < 0 ? "−" : ""}${symbol(currency)}${size.toFixed(digits)}`;
 }
 
-export function cost(record) {
-  const others = Object.entries(record.other_costs).map(([currency, amount]) => ` + ${money(amount, currency)}`);
-  if (record.estimated_cost) others.push(` + ~${money(record.estimated_cost, record.currency)}`);
-  return money(record.cost, record.currency) + others.join("") + (record.unpriced_calls && record.cost != null ? "+" : "");
-}
+// An amount that someone typed, or a mark on an axis.
+export const exactMoney = (amount, currency) => symbol(currency) + amount.toLocaleString("en", { maximumFractionDigits: 10 });
 
-export function when(time, seconds = false) {
-  const day = { month: "short", day: "numeric" };
-  return new Date(time).toLocaleString(language(), { ...day, hour: "2-digit", minute: "2-digit", hourCycle: "h23", ...(seconds && { second: "2-digit" }) });
+// Of a group of calls. A ~ marks our estimate, and a last + says that some calls have no price.
+export function spent(group) {
+  const { cost, estimated_cost: estimated, unpriced_steps: unpriced, currency } = group;
+  if (!cost && !estimated && unpriced) return t("unpriced");
+  if (!cost && !estimated && group.not_billed_cost) return t("not billed");
+  const parts = [money(cost, currency)];
+  if (estimated) parts.push(`~${money(estimated, currency)}`);
+  return parts.join(" + ") + (unpriced ? "+" : "");
 }
-
-// Bottom to top in the chart: what is fixed in blues, the conversation in warm colours, results in green.
-export const PARTS = {
-  system: ["System prompt", "#2f3f9e"],
-  tools: ["Tool table", "#4d6bfe"],
-  agents: ["Instructions", "#8ea5ff"],
-  skills: ["Skill catalog", "#62c3f0"],
-  runtime: ["Runtime context", "#8b96ab"],
-  team: ["Subagents", "#a5744f"],
-  user: ["Your messages", "#e86a9a"],
-  assistant: ["Answers", "#f08a4b"],
-  reasoning: ["Reasoning", "#a784ee"],
-  tool_calls: ["Tool calls", "#f2c14e"],
-  tool_results: ["Tool results", "#35b99a"],
-  other: ["Other", "#b9bfcc"],
-};
 
 export function rowCost(row) {
   if (row.estimated_cost != null) return `~${money((row.cost ?? 0) + row.estimated_cost, row.currency)}`;
-  return row.cost != null || row.usage || row.estimated_usage ? money(row.cost, row.currency) : "–";
+  if (row.cost != null || row.usage || row.estimated_usage) return money(row.cost, row.currency);
+  return "–";
 }
+
+export function when(time, more = {}) {
+  const shown = { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
+  if (new Date(time).getFullYear() !== new Date().getFullYear()) shown.year = "numeric";
+  return new Date(time).toLocaleString(language(), { ...shown, ...more });
+}
+
+export const exactlyWhen = (time) => when(time, { second: "2-digit" });

@@ -20,7 +20,7 @@ class History:
 
     def add(self, message: Json) -> None:
         role = message["role"]
-        blocks = _blocks(message)
+        blocks = blocks_in(message)
         has_begun = bool(self._written or self._user)
         if role == "system" and not (self._updates_in_history and has_begun):
             self.system = "".join(block.text for block in blocks)
@@ -58,12 +58,14 @@ class History:
         self._written += self._dialect.write_messages(role, blocks)
 
 
-def _blocks(message: Json) -> list[Block]:
+def blocks_in(message: Json) -> list[Block]:
     if message["role"] == "tool":
         return [_result(message)]
     blocks = []
     for each in message["content"]:
         match each["type"]:
+            case "text" if each["text"] and message["role"] == "assistant":
+                blocks.append(Block("text", "assistant", each["text"]))
             case "text" if each["text"]:
                 blocks.append(Block("text", "other", each["text"]))
             case "reasoning":

@@ -35,7 +35,10 @@ class Recorded:
     messages: list[bytes]
     extras: Json
     time: datetime
+    ended: datetime
+    position: tuple[object, object]  # turn and step
     reply: Reply
+    answer: list[Json]  # as logged
     unbilled: bool  # a fork's copy of its parent's step, or a command that the proxy answered
     provider: Provider = DEEPSEEK
 
@@ -45,9 +48,9 @@ class Recorded:
 
 
 class Recording:
-    """`dialect` overrides the one that the log's format implies."""
+    """`dialect` overrides the one that the log's format implies. `with_refused` adds the steps that got no answer."""
 
-    def __init__(self, path: Path, dialect: Dialect | None = None) -> None:
+    def __init__(self, path: Path, dialect: Dialect | None = None, with_refused: bool = False) -> None:
         self._events = read_events(path)
         header = next(self._events)
         self._header = header
@@ -65,6 +68,8 @@ class Recording:
         self._tools: tuple[Tool, ...] = ()
         self._tools_made_from: object = None
         self._step_began = 0.0
+        self._with_refused = with_refused
+        self._is_answered = True
         self._failures = FailedAttempts()
 
     def __iter__(self) -> Iterator[Recorded]:
@@ -83,6 +88,9 @@ class Recording:
             return recorded
         if event.type == "step/start":
             self._step_began = event.time
+            self._is_answered = False
+        elif event.type == "step/end" and self._with_refused and not self._is_answered:
+            return self._recorded(event, jsonio.decode(event.data), [], self._history, self._step_began)
         elif event.type == "request/header":
             self._request = jsonio.decode(event.data)["header"]
         elif event.type == "request/context":
@@ -105,6 +113,7 @@ class Recording:
         recorded = None
         if event.type == "assistant/message":
             recorded = self._recorded(event, data, message["content"], self._history, self._step_began)
+            self._is_answered = True
         self._surface.append((event.seq, message))
         self._history.add(message)
         return recorded
@@ -156,7 +165,10 @@ class Recording:
             messages=history.messages(),
             extras=session_log.write(self._origin, data, self._context),
             time=datetime.fromtimestamp((began or event.time or self._header.created_at) / 1000, UTC),
+            ended=_moment(event.time),
+            position=(data.get("turn"), data.get("step")),
             reply=reply,
+            answer=answer,
             provider=provider_in(config),
             unbilled=event.seq < self._seed_length or any(text.startswith(LOCAL_ANSWER) for text in reply.texts),
         )

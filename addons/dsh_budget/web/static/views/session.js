@@ -1,82 +1,124 @@
-import { compositionChart } from "../chart.js";
-import { api, card, h, pager, section, table, tag } from "../dom.js";
-import { cost, money, percent, promptOf, rowCost, sessionLink, shortId, tokens, tone, when, whole } from "../figures.js";
+import { useApi, withQuery } from "../api.js";
+import { Chart } from "../chart.js";
+import { exactMoney, money, percent, shortId, spent, tokens, when, whole } from "../figures.js";
+import { html, useEffect } from "../html.js";
+import { PART_COLOURS, partName } from "../names.js";
+import { Card, Meter, Note, Section, Tag, Waiting } from "../parts.js";
+import { changeQuery, sessionLink, stepLink } from "../routing.js";
+import { Table } from "../table.js";
 import { t } from "../words.js";
-import { sessionsTable } from "./sessions.js";
-import { openStep } from "./step.js";
+import { Requests } from "./requests.js";
+import { hitRate, saved, savedTone, SessionName } from "./sessions.js";
+import { Beside, costSeries, CostSplit } from "./spend.js";
 
 const CRITICAL = 0.95;
-const ADVICE = {
-  ok: "There is room. DSH compacts the history when this bar is full.",
-  warn: "Finish the current task, then run /compact or start a new session.",
-  alert: "Compaction is close. Run /compact now, at a moment that you choose.",
-  critical: "DSH is about to prune results and compact. Save what matters to a file, then start a new session.",
-};
 
-export async function sessionView({ id, offset }) {
-  const data = await api(`session?id=${id}&offset=${offset}`);
-  const { usage, currency } = data;
-  const savedShare = percent(data.net_saved_tokens / (data.received_tokens || 1));
-  return [
-    h(
-      ".title",
-      null,
-      h("h1", null, data.session),
-      h("span.soft", null, [data.workspace, when(data.last)].filter(Boolean).join(" · ")),
-      tag(data.rules),
-      data.parent_session && h("a", { href: sessionLink(data.parent_session) }, t("subagent of {0}", shortId(data.parent_session))),
-    ),
-    h(
-      ".cards",
-      null,
-      card(t("Cost"), cost(data), t("{0} steps, {1} turns", whole(data.steps), whole(data.turns))),
-      card(t("Saved"), money(data.saved_cost, currency), data.unverified_calls ? t("unverified") : t("{0} of tokens", savedShare), tone(data.saved_cost)),
-      card(t("Input"), tokens(usage.input + usage.cache_write), t("not cached")),
-      card(t("Cache hits"), tokens(usage.cache_read), t("tokens")),
-      card(t("Hit rate"), percent(data.cache_hit_rate), t("misses: {0}", data.cache_misses)),
-      card(t("Output"), tokens(usage.output), t("tokens")),
-      card(t("Model"), data.model, "", "words"),
-    ),
-    data.chart.ids.length > 0 && section(t("Prompt by step"), compositionChart(data.chart, openStep)),
-    data.context && roomSection(data.context),
-    data.subagents.length > 0 && section(t("Subagents"), sessionsTable(data.subagents)),
-    section(t("Requests"), requestsTable(data.rows), pager(data, offset, `session/${id}`)),
-  ];
+export function SessionView({ route: { session, query } }) {
+  const answer = useApi(withQuery("session", { id: session, start: query.start }));
+  const { data } = answer;
+  // The list opens on the latest requests, and its start is then fixed, so that new ones only add to its end.
+  useEffect(() => {
+    if (data && query.start == null) changeQuery({ start: data.requests.start });
+  }, [data, query.start]);
+  if (!data) return html`<${Waiting} answer=${answer} />`;
+  const linkOf = (id) => stepLink(data.session, id, { start: data.requests.start });
+  const own = data.members.find((each) => each.session === data.session);
+  return html`
+    <${Title} listed=${data.whole} />
+    <${Waiting} answer=${answer} />
+    <${Totals} data=${data} own=${own} />
+    <${Beside} group=${data.whole.spent} />
+    <${Note} text=${whatIsMissing(data, own)} />
+    ${data.whole.spent.cost > 0 && html`<${Section} title=${t("Where it went")}><${CostSplit} group=${data.whole.spent} /><//>`}
+    ${data.chart.ids.length > 0 && html`<${Charts} data=${data} linkOf=${(at) => linkOf(data.chart.ids[at])} />`}
+    ${data.context && html`<${Room} context=${data.context} />`}
+    ${data.whole.subagents > 0 && html`<${Members} members=${data.members} />`}
+    ${data.count > 0 && html`<${Requests} data=${data} linkOf=${linkOf} />`}`;
 }
 
-function roomSection({ received_tokens: used, room, level, warn, alert }) {
-  const name = !level ? "ok" : level === CRITICAL ? "critical" : level === alert ? "alert" : "warn";
-  const marks = [warn, alert, CRITICAL].map((share) => h("i", { style: { left: `${100 * share}%` } }));
-  const meter = { role: "meter", "aria-label": t("Context room"), "aria-valuenow": Math.min(used, room), "aria-valuemax": room, "data-level": name };
-  return h(
-    "section",
-    null,
-    h(".spread", null, h("h2", null, t("Context room")), h("span", null, t("{0} of {1} tokens", whole(used), whole(room)), ` · ${percent(used / room)}`)),
-    h(".meter", meter, h("span", { style: { width: `${Math.min(100, (100 * used) / room)}%` } }), marks),
-    h(name === "ok" ? "small" : "p", null, t(ADVICE[name])),
-  );
+const Title = ({ listed }) => html`
+  <div class="title">
+    <h1>${listed.title || listed.session}</h1>
+    <span class="soft">${[listed.title && shortId(listed.session), listed.workspace, when(listed.last)].filter(Boolean).join(" · ")}</span>
+    <${Tag}>${listed.rules || t("log only")}<//>
+    ${listed.parent && html`<a href=${sessionLink(listed.parent)}>${t("Started by {0}", shortId(listed.parent))}</a>`}
+  </div>`;
+
+function Totals({ data, own }) {
+  const { whole: all } = data;
+  const { usage, steps } = all.spent;
+  return html`
+    <div class="cards">
+      <${Card} label=${t("Cost")} value=${spent(all.spent)}>
+        ${own && all.subagents > 0 && t("{0} without its subagents", spent(own.spent))}
+      <//>
+      <${Card} label=${t("Saved")} value=${saved(all)} tone=${savedTone(all)}>${all.unverified ? t("unverified") : t("by the gates, net")}<//>
+      <${Card} label=${t("Steps")} value=${whole(steps)}>${data.model}<//>
+      <${Card} label=${t("Output")} value=${tokens(usage.output)}>${t("tokens")}<//>
+      <${Card} label=${t("Uncached input")} value=${tokens(usage.input + usage.cache_write)}>${t("tokens")}<//>
+      <${Card} label=${t("Cached input")} value=${tokens(usage.cache_read)}>${t("Hit rate {0}", hitRate(usage))}<//>
+    </div>`;
 }
 
-function requestsTable(rows) {
-  const events = (row) => [
-    row.status !== "ok" && tag(t(row.status), row.status === "local" ? "" : "bad"),
-    row.kind !== "step" && tag(t(row.kind)),
-    row.cache_miss?.tokens > 0 && tag(t("Cache miss"), "bad"),
-    [...new Set(row.blocks.filter((note) => note.changed).map((note) => note.gate))].map((gate) => tag(t(gate), "good")),
+function whatIsMissing(data, own) {
+  if (!own) return t("We hold no call of this session itself, only of the subagents that it started.");
+  if (data.from_log) return t("This session did not come through the proxy. Its steps are rebuilt from DSH's log.");
+  if (own.spent.steps <= data.steps) return "";
+  return t("Steps that went round the proxy: {0}. They are in the totals, from DSH's log, but not below.", whole(own.spent.steps - data.steps));
+}
+
+function Charts({ data: { chart, currency }, linkOf }) {
+  const shared = { data: chart, labels: chart.labels, linkOf, marks: { label: t("Cache miss"), places: chart.misses } };
+  const costs = costSeries((part) => chart.costs[part]);
+  const present = Object.entries(PART_COLOURS).filter(([part]) => chart.parts[part].some(Boolean));
+  const parts = present.map(([part, colour]) => ({ label: partName(part), colour, values: chart.parts[part] }));
+  const hint = html`<small>${t("Choose a bar to open its step.")}</small>`;
+  return html`
+    ${costs.length > 0 && html`
+      <${Section} title=${t("Cost by step")} aside=${hint}>
+        <${Chart}
+          ...${shared} title=${t("Cost by step")} series=${costs}
+          show=${(amount) => money(amount, currency)} showTick=${(amount) => exactMoney(amount, currency)}
+        />
+      <//>`}
+    <${Section} title=${t("Prompt by step")} aside=${hint}>
+      <${Chart}
+        ...${shared} title=${t("Prompt by step")} series=${parts} show=${tokens}
+        showTick=${(count) => count.toLocaleString("en", { notation: "compact" }).replace("K", "k")}
+        line=${{ label: t("Without the gates"), values: chart.received }}
+      />
+    <//>`;
+}
+
+function Room({ context: { received_tokens: used, room, level, warn, alert } }) {
+  const name = { [warn]: "warn", [alert]: "alert", [CRITICAL]: "critical" }[level] ?? "ok";
+  const advice = {
+    ok: t("There is room. DSH compacts the history when this bar is full."),
+    warn: t("Finish the current task, then run /compact or start a new session."),
+    alert: t("Compaction is close. Run /compact now, at a moment that you choose."),
+    critical: t("DSH is about to prune results and compact. Save what matters to a file, then start a new session."),
+  };
+  const figures = html`<span>${t("{0} of {1} tokens", whole(used), whole(room))} · ${percent(used / room)}</span>`;
+  return html`
+    <${Section} title=${t("Context room")} aside=${figures}>
+      <${Meter} share=${used / room} data-level=${name} role="meter" aria-label=${t("Context room")} aria-valuenow=${Math.min(used, room)} aria-valuemax=${room}>
+        ${[warn, alert, CRITICAL].map((share) => html`<i style=${{ left: `${100 * share}%` }} />`)}
+      <//>
+      <p class=${name === "ok" ? "note" : ""}>${advice[name]}</p>
+    <//>`;
+}
+
+function Members({ members }) {
+  const depths = new Map();
+  for (const each of members) depths.set(each.session, (depths.get(each.parent) ?? -1) + 1);
+  const depth = (each) => depths.get(each.session);
+  const name = (each) => html`
+    <div class=${depth(each) ? "child" : ""} style=${{ marginLeft: `${Math.min(depth(each), 6)}em` }}><${SessionName} listed=${each} /></div>`;
+  const columns = [
+    [t("Session"), name, "text wrap"],
+    [t("Last used"), (each) => when(each.last), "text soft"],
+    [t("Steps"), (each) => whole(each.spent.steps)],
+    [t("Its own cost"), (each) => spent(each.spent)],
   ];
-  const saved = (row) => Object.values(row.saved).reduce((sum, each) => sum + each, 0);
-  return table(
-    [
-      [t("Step"), (row) => h("button.link", { "data-key": `row-${row.id}`, onclick: () => openStep(row.id) }, `${row.turn}.${row.step}`), "text"],
-      [t("Time"), (row) => when(row.time, true), "text.wide.soft"],
-      [t("Calls"), (row) => [...new Set(row.calls)].join(", "), "text.wide.wrap"],
-      [t("Events"), events, "text.wrap"],
-      [t("Tokens sent"), (row) => (row.counting === "none" ? "?" : (row.counting === "estimated" ? "~" : "") + tokens(row.sent_tokens))],
-      [t("Tokens saved"), (row) => (["ok", "aborted"].includes(row.status) ? tokens(saved(row)) : "–"), "wide"],
-      [t("Hit rate"), (row) => percent(row.usage && promptOf(row.usage) ? row.usage.cache_read / promptOf(row.usage) : null), "wide"],
-      [t("Output"), (row) => (row.usage ? tokens(row.usage.output) : "–"), "wide"],
-      [t("Cost"), rowCost],
-    ],
-    rows,
-  );
+  return html`<${Section} title=${t("Subagents")}><${Table} columns=${columns} rows=${members} keyOf=${(each) => each.session} /><//>`;
 }

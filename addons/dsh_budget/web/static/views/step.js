@@ -1,64 +1,103 @@
-import { legendItem, swatch } from "../chart.js";
-import { api, h, table, tag } from "../dom.js";
-import { PARTS, money, promptOf, tokens, tone, when, whole } from "../figures.js";
+// Why did this step cost that?
+import { useApi, withQuery } from "../api.js";
+import { exactlyWhen, exactMoney, money, promptOf, rowCost, shortId, signed, tokens, tone, whole } from "../figures.js";
+import { html } from "../html.js";
+import { costName, gateName, kindName, PART_COLOURS, partName } from "../names.js";
+import { Note, Prose, Section, Split, Waiting } from "../parts.js";
+import { moveTo, sessionLink, stepLink } from "../routing.js";
+import { Table } from "../table.js";
 import { t } from "../words.js";
+import { causeName, events } from "./requests.js";
+import { Decisions, Seen } from "./seen.js";
 
-export async function openStep(id) {
-  const row = await api(`step?id=${id}`);
-  const dialog = document.querySelector("dialog");
-  const parts = Object.keys(PARTS).filter((part) => row.parts[part]);
-  const gates = Object.keys({ ...row.saved, ...row.saved_cost_by_gate });
-  dialog.onclick = (event) => event.target === dialog && dialog.close();
-  dialog.replaceChildren(
-    h(
-      "section",
-      null,
-      h(".spread", null, h("h1", { id: "step-title" }, `${t("Step")} ${row.turn}.${row.step}`), h("button", { onclick: () => dialog.close() }, t("Close"))),
-      h("p.soft", null, [when(row.time, true), row.model, t(row.kind), t(row.status)].join(" · ")),
-      facts(row),
-      h(".meter", null, parts.map((part) => h("span", { style: { flex: row.parts[part], background: PARTS[part][1] } }))),
-      h(".legend", null, parts.map((part) => legendItem(swatch(part), t(PARTS[part][0]), tokens(row.parts[part])))),
-      gates.length > 0 && savingsTable(row, gates),
-      row.blocks.length > 0 && blocksTable(row.blocks),
-    ),
-  );
-  dialog.showModal();
+export function StepView({ route: { session, row: id, query }, standing }) {
+  const answer = useApi(withQuery("explanation", { session, id }));
+  const { data } = answer;
+  const back = html`<a href=${sessionLink(session, query)}>← ${data?.title || shortId(session)}</a>`;
+  if (!data) return html`<div class="spread">${back}</div><${Waiting} answer=${answer} />`;
+  const { row } = data;
+  // They replace this step in the history, so that Back still leads to the session.
+  const move = (label, to) => html`<button disabled=${to == null} onClick=${() => moveTo(stepLink(session, to, query))}>${label}</button>`;
+  const tools = row.blocks.filter((note) => note.part === "tools" || !standing.has_token);
+  return html`
+    <div class="spread">${back}<div class="pager">${move(t("Previous"), data.previous)}${move(t("Next"), data.next)}</div></div>
+    <${Waiting} answer=${answer} />
+    <div class="title">
+      <h1>${kindName(row.kind)} ${row.turn}.${row.step}</h1>
+      <span class="soft">${[exactlyWhen(row.time), row.model, row.effort].filter(Boolean).join(" · ")}</span>
+      <span>${events(data)}</span>
+    </div>
+    ${row.note && html`<p class="notice"><${Prose} text=${row.note} /></p>`}
+    ${data.miss && html`<p class="notice bad">${data.miss}</p>`}
+    <div class="pair">
+      <${Cost} row=${row} by=${data.cost_by} />
+      ${data.growth && html`<${Growth} row=${row} growth=${data.growth} />`}
+    </div>
+    ${standing.has_token && html`<${Seen} key=${row.id} session=${session} id=${row.id} query=${query} />`}
+    ${row.counting !== "none" && html`<${Prompt} row=${row} notes=${tools} />`}`;
 }
 
-function facts(row) {
-  const { usage, estimated_usage: estimate, cache_miss: miss, currency } = row;
-  const cause = miss && (miss.by === "provider" ? t("Nothing in the prompt changed: the provider dropped its cache.") : t("{0} changed the prompt at: {1}.", t(miss.by), t(PARTS[miss.section]?.[0] ?? miss.section)));
-  return [
-    row.counting !== "none" && h("p", null, t("Counted: {0} tokens from DSH, {1} sent.", whole(row.received_tokens), whole(row.sent_tokens))),
-    usage && h("p", null, t("Billed: {0} in ({1} cached), {2} out, {3}.", whole(promptOf(usage)), whole(usage.cache_read), whole(usage.output), money(row.cost, currency))),
-    estimate && h("p", null, t("Not reported, so charged as our estimate: {0} in, at the uncached price, and {1} out; {2}.", whole(promptOf(estimate)), whole(estimate.output), money(row.estimated_cost, currency))),
-    row.verified === false && h("p.bad", null, t("Counted and billed prompts differ by over 5%, so these savings are unverified.")),
-    miss?.tokens > 0 && h("p.bad", null, cause, " ", t("{0} tokens missed the cache, costing {1} more.", whole(miss.tokens), money(miss.cost, currency))),
-    row.hidden_tools > 0 && h("p.soft", null, t("{0} tools are hidden.", row.hidden_tools)),
-    row.note && h("p.bad", null, row.note),
+function Cost({ row, by }) {
+  const { usage, price, currency, estimated_usage: estimate } = row;
+  const lines = usage && [
+    { part: "output", count: usage.output, rate: price?.output },
+    { part: "uncached", count: usage.input + usage.cache_write, rate: !usage.cache_write && price?.miss },
+    { part: "cached", count: usage.cache_read, rate: price?.hit },
   ];
+  const columns = [
+    ["", ({ part }) => costName(part), "text"],
+    [t("Tokens"), ({ count }) => whole(count)],
+    [t("Per million"), ({ rate }) => (rate ? exactMoney(rate, currency) : "–")],
+    [t("Cost"), ({ part }) => money(price && by[part], currency)],
+  ];
+  const notes = [
+    usage?.reasoning > 0 && t("{0} tokens of the output are reasoning.", whole(usage.reasoning)),
+    estimate && t("Not reported, so charged as our estimate: {0} in, at the uncached price, and {1} out; {2}.", whole(promptOf(estimate)), whole(estimate.output), money(row.estimated_cost, currency)),
+    row.at_list_price && t("{0} is shown at list price, which may not be what you pay.", row.provider),
+    !row.forwarded && t("It was not sent, and cost nothing."),
+    row.forwarded && !usage && !estimate && (row.cost == null ? t("The provider refused it, so it cost nothing.") : t("It is billed by the call.")),
+  ];
+  return html`
+    <${Section} title=${t("What it cost")} aside=${html`<b>${rowCost(row)}</b>`}>
+      ${lines && html`<${Table} columns=${columns} rows=${lines} keyOf=${({ part }) => part} />`}
+      ${notes.map((text) => html`<${Note} text=${text} />`)}
+    <//>`;
 }
 
-function savingsTable(row, gates) {
-  const worth = (gate) => h(`span.${tone(row.saved_cost_by_gate[gate])}`, null, row.saved_cost == null ? "–" : money(row.saved_cost_by_gate[gate] ?? 0, row.currency));
-  return table(
-    [
-      [t("Gate"), t, "text"],
-      [t("Tokens saved"), (gate) => whole(row.saved[gate] ?? (gate === "fetchback" ? -row.fetchback_tokens : 0))],
-      [t("Saved"), worth],
-    ],
-    gates,
-  );
+function Growth({ row, growth }) {
+  const columns = [
+    [t("From"), causeName, "text wrap"],
+    [t("Tokens"), (cause) => signed(whole, cause.tokens)],
+  ];
+  const title = row.forwarded ? t("How the prompt grew") : t("How the prompt would have grown");
+  return html`
+    <${Section} title=${title} aside=${html`<b>${signed(whole, growth.tokens)}</b>`}>
+      ${growth.causes.length > 0 && html`<${Table} columns=${columns} rows=${growth.causes} keyOf=${({ part, tools }) => `${part} ${tools}`} list=${row.id} />`}
+      <${Note} text=${t("Since the last step that reached the model. What it wrote then is sent back to it now, and at every later step.")} />
+    <//>`;
 }
 
-function blocksTable(blocks) {
-  const verdict = (note) => [tag(note.changed ? t(note.gate) : t("left whole"), note.changed ? "good" : ""), note.reason, note.file && h("small", null, note.file)];
-  return table(
-    [
-      [t("Block"), (note) => [note.tool || t(PARTS[note.part][0]), h("small", null, note.path)], "text.wrap"],
-      [t("What happened, and why"), verdict, "text.wrap"],
-      [t("tokens"), (note) => whole(note.received_tokens) + (note.changed ? ` → ${whole(note.sent_tokens)}` : "")],
-    ],
-    blocks,
-  );
+function Prompt({ row, notes }) {
+  const present = Object.entries(PART_COLOURS).filter(([part]) => row.parts[part]);
+  const shares = present.map(([part, colour]) => ({ label: partName(part), colour, size: row.parts[part], value: tokens(row.parts[part]) }));
+  const counted = row.forwarded
+    ? t("{0} tokens received, {1} sent", whole(row.received_tokens), whole(row.sent_tokens))
+    : t("{0} tokens received, none sent", whole(row.received_tokens));
+  const gates = Object.keys({ ...row.saved, ...row.saved_cost_by_gate });
+  const worth = (gate) => html`<span class=${tone(row.saved_cost_by_gate[gate])}>${money(row.saved_cost_by_gate[gate] ?? 0, row.currency)}</span>`;
+  const columns = [
+    [t("Gate"), gateName, "text"],
+    [t("Tokens saved"), (gate) => whole(row.saved[gate] ?? (gate === "fetchback" ? -row.fetchback_tokens : 0))],
+    [t("Saved"), (gate) => (row.saved_cost == null ? "–" : worth(gate))],
+  ];
+  const isBilled = row.usage || row.estimated_usage;
+  return html`
+    <${Section} title=${t("The whole prompt")} aside=${html`<span>${counted}</span>`}>
+      <${Split} shares=${shares} />
+      <${Note} text=${row.counting === "estimated" && t("The count is an estimate: the prompt holds images, or the model has another tokenizer.")} />
+      <${Note} text=${row.verified === false && t("Counted and billed prompts differ by over 5%, so any saving is unverified.")} />
+      <${Note} text=${row.hidden_tools > 0 && t("Hidden tools: {0}.", row.hidden_tools)} />
+      ${isBilled && gates.length > 0 && html`<${Table} columns=${columns} rows=${gates} keyOf=${String} list=${row.id} />`}
+      ${notes.length > 0 && html`<${Decisions} notes=${notes} list=${row.id} />`}
+    <//>`;
 }

@@ -1,0 +1,1 @@
+"""`dsh-budget demo`. The conversations and their usage are simulated; the engine is real."""
