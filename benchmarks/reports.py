@@ -1,4 +1,4 @@
-"""Times the CLI, the page's API and the agent tools on a small and a large ledger, and the reports on logs.
+"""Times the CLI, the page in Chromium and the agent tools on a small and a large ledger, and the reports on logs.
 
 python -m benchmarks.reports DATA
 """
@@ -13,7 +13,6 @@ import subprocess
 import sys
 import tempfile
 import time
-import urllib.request
 from datetime import timedelta
 from pathlib import Path
 from statistics import median
@@ -21,9 +20,10 @@ from statistics import median
 import zstandard
 from mcp import ClientSession, StdioServerParameters, stdio_client
 from msgspec.structs import replace
+from playwright.sync_api import sync_playwright
 
 from benchmarks.targets import Target, free_port
-from dsh_budget.launch.demo import demo_store
+from dsh_budget.demo.filling import fill
 from dsh_budget.store.posting import Posting
 from dsh_budget.store.sqlite.store import SqliteStore
 
@@ -43,15 +43,18 @@ COMMANDS = (
     "rules",
     "doctor",
 )
-VIEWS = ("spend", "sessions", "session", "step?id=50", "tools", "ab", "budget", "alerts")
+VIEWS = ("spend", "sessions", "session/{session}", "session/{session}/step/{row}", "tools", "ab", "budget")
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
+TIME_TO_DRAW = """async (place) => {
+    const frame = () => new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
+    const old = document.querySelector("main section");
+    const began = performance.now();
+    location.hash = place;
+    while (old.isConnected || document.querySelector(".loading")) await frame();
+    await frame();
+    return performance.now() - began;
+}"""
 TOOLS = ("ctx_budget", "ctx_budget_sweep", "ctx_budget_skills", "ctx_budget_tools")
-
-
-def fill(home):
-    demo, store = demo_store().ledger, SqliteStore(home, for_proxy=True)
-    for row in demo.rows():
-        store.budgets.settle(Posting(str(row.id), row, {}, demo.catalogs()))
-    store.close()
 
 
 def enlarge(home):
@@ -98,6 +101,31 @@ async def agent_tools():
         return times
 
 
+def page_views(home):
+    """From a change of address in an open page to the frame that shows the view, with nothing of it kept."""
+    store = SqliteStore(home)
+    session = max(store.ledger.overviews(), key=lambda each: each.totals.steps).session
+    places = [each.format(session=session, row=store.ledger.ids(session)[-1]) for each in VIEWS]
+    store.close()
+    server = subprocess.Popen([*COMMAND, "page", "--no-open"], stdout=subprocess.PIPE, text=True)
+    try:
+        url = server.stdout.readline().split()[1]
+        with sync_playwright() as playwright:
+            page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET).new_page()
+
+            def drawn(place):
+                page.goto(f"{url}#{'tools' if place == 'budget' else 'budget'}")
+                page.reload()
+                page.wait_for_selector("main section")
+                page.wait_for_timeout(300)
+                return page.evaluate(TIME_TO_DRAW, place)
+
+            names = (each.replace("/{session}", "").replace("/{row}", "").rpartition("/")[2] for each in VIEWS)
+            return {f"page: {name}": median(map(drawn, [place] * 5)) for name, place in zip(names, places, strict=True)}
+    finally:
+        server.terminate()
+
+
 def interfaces(folder, name):
     proxy = Target(
         name,
@@ -109,9 +137,7 @@ def interfaces(folder, name):
     try:
         time.sleep(1)
         times = {f"`{each}`": timed(command(each, *["--port", proxy.port] * (each == "doctor"))) for each in COMMANDS}
-        for view in VIEWS:
-            url = f"http://127.0.0.1:{proxy.port}/context/api/{view}"
-            times[f"page: {view.partition('?')[0]}"] = timed(lambda url=url: urllib.request.urlopen(url).read())
+        times |= page_views(folder / "state")
     finally:
         proxy.stop()
     return times | {f"`{name}`": each for name, each in asyncio.run(agent_tools()).items()}
@@ -155,11 +181,11 @@ def main(data):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         os.environ.update(DSH_BUDGET_HOME=str(folder / "state"), DSH_HOME=str(folder / "dsh"))
-        fill(folder / "state")
+        fill()
         small = interfaces(folder, "small")
         enlarge(folder / "state")
         large = interfaces(folder, "large")
-        print("| Milliseconds | 200 rows | 100,000 rows |\n|---|--:|--:|")
+        print("| Milliseconds | 400 rows | 100,000 rows |\n|---|--:|--:|")
         for label in small:
             print(f"| {label} | {small[label]:.0f} | {large[label]:.0f} |")
         longest = max((data / "sessions").glob("*.jsonl"), key=lambda log: log.stat().st_size)

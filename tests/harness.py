@@ -104,6 +104,10 @@ class Proxy:
     def output(self):
         return self._log.read_text("utf-8", "replace")
 
+    @property
+    def token(self):
+        return eventually(lambda: re.search(r"token=(\S+)\s", self.output))[1]
+
     def stop(self, kill=False):
         (self.process.kill if kill else self.process.terminate)()
         self.process.wait(30)

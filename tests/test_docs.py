@@ -113,5 +113,6 @@ def test_the_wheel_carries_the_rules_the_patch_and_the_page(tmp_path):
         "shipped/rules/lean.yml",
         "shipped/cordis.patch.yml",
         "web/static/app.js",
-        "web/static/vendor/uPlot.LICENSE",
+        "web/static/vendor/preact.LICENSE",
+        "web/static/vendor/htm.LICENSE",
     } <= names

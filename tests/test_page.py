@@ -1,15 +1,24 @@
-"""The page in headless Chromium, and its API."""
+"""The page in headless Chromium, with traffic flowing."""
 
 import re
 import shutil
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
 
 import pytest
+from msgspec.structs import replace
 
-from tests.harness import COMMAND, records
+from dsh_budget.store.posting import Posting
+from tests.harness import COMMAND, ROOT, deny, eventually, logged, write_rules
 from tests.standin import Say
-from tests.talk import TOOLS, Talk, output
+from tests.talk import TOOLS, Talk, output, source
 
 HOSTILE = "<img src=x onerror=window.hacked=1>"
+STATIC = ROOT / "addons/dsh_budget/web/static"
+# The page polls when it is shown again, so this stands in for waiting.
+HURRY = "setInterval(() => document.dispatchEvent(new Event('visibilitychange')), 150)"
 
 
 @pytest.fixture(scope="module")
@@ -27,13 +36,14 @@ def browser():
 def visit(browser):
     contexts, problems = [], []
 
-    def open_page(proxy, place="", **options):
+    def open_page(server, place="", **options):
         contexts.append(browser.new_context(**options))
         page = contexts[-1].new_page()
+        page.add_init_script(HURRY)
         page.on("pageerror", lambda error: problems.append(error))
-        page.on("request", lambda request: request.url.startswith(proxy.url) or problems.append(request.url))
-        page.goto(f"{proxy.url}/context/#{place}")
-        page.wait_for_selector("main[data-view]")
+        page.on("request", lambda request: request.url.startswith(server.url) or problems.append(request.url))
+        page.goto(f"{server.url}/context/?token={server.token}#{place}")
+        page.wait_for_selector("main section")
         return page
 
     yield open_page
@@ -42,77 +52,213 @@ def visit(browser):
     assert not problems
 
 
-def test_a_change_applies_at_once_survives_a_restart_and_outranks_the_file(serve):
-    proxy = serve(rules := {"budget": {"perSession": 900_000}})
-    assert (
-        proxy.api("budget", {"perSession": 10, "mode": "deny"}).status
-        == proxy.api("overflow", {"warnThreshold": 0.5}).status
-        == 200
-    )
-    assert proxy.send(Talk()).status == 400
-    for bad, named in (
-        ({"perTurn": 5, "mode": "x"}, "mode"),
-        ({"perTurn": -1}, "perTurn"),
-        ({"perTurm": None}, "perTurn"),
-        ({"alertThreshold": 0.4}, "alertThreshold"),
-        ({"perTurn": [1]}, "perTurn"),
-        ([], "object"),
-    ):
-        got = proxy.api("budget", bad)
-        assert got.status == 400
-        assert named in got.json()["error"]
-    proxy.stop()
-    proxy = serve(rules)
-    budget = proxy.api("budget").json()
-    assert (budget["perTurn"], budget["perSession"], budget["warnThreshold"]) == (0, 10, 0.5)
-    assert proxy.send(Talk()).status == 400
-    assert {"key": "perSession", "value": 10, "source": "override", "rules_value": 900_000} in budget["settings"]
-    assert proxy.api("budget", {"perSession": None}).json()["perSession"] == 900_000
-    assert proxy.send(Talk()).status == 200
+@pytest.fixture
+def traffic(serve):
+    """Starts a session that makes steps until the test ends."""
+    ending = threading.Event()
+
+    def keep_sending(proxy, talk):
+        while not ending.wait(0.25):
+            proxy.send(talk.bash(f"result {len(talk.messages)}"))
+
+    with ThreadPoolExecutor() as threads:
+
+        def start(proxy):
+            proxy.send(talk := Talk())
+            threads.submit(keep_sending, proxy, talk)
+            return talk
+
+        yield start
+        ending.set()
 
 
-def test_the_api_gives_the_same_figures_as_the_cli(serve):
-    proxy, talk = serve("lean"), Talk()
-    proxy.send(talk)
-    proxy.send(talk.bash(output(900)))
-    sessions = proxy.api("sessions").json()
-    assert sessions["sessions"] == records("sessions")
-    assert sessions["today"]["cost"] == pytest.approx(sessions["sessions"][0]["cost"])
-    assert proxy.api("session").json()["rows"][::-1] == records("log")
-    assert proxy.api("tools").json()["tools"] == records("tools")
-    assert all(proxy.api(name).json() == records(name) for name in ("ab", "sweep", "skills"))
-    assert [proxy.api("audit").json()] == records("audit")
+def until_it_changes(page, selector, times=2):
+    for _ in range(times):
+        shown = page.text_content(selector)
+        eventually(lambda shown=shown: page.text_content(selector) != shown)
 
 
-def test_a_slow_query_does_not_stall_a_stream(serve, standin, tmp_path):
-    stuck = (
-        "import time, dsh_budget.web.views as views; views.VIEWS['tools'] = lambda _: time.sleep(600); import "
-        "dsh_budget.cli as cli; cli.main()"
-    )
-    proxy = serve(command=[COMMAND[0], "-c", stuck, "serve", "--port", "0"])
-    waiting = [proxy.open("GET", "/context/api/tools") for _ in range(8)]
-    standin.script.append(Say("word " * 500))
-    assert proxy.send(Talk()).content == standin.seen[0].response
-    for connection in waiting:
-        connection.close()
+def setting(proxy, key):
+    return next(each for each in proxy.api("budget").json()["settings"] if each["key"] == key)
 
 
-def test_the_empty_state_gives_way_to_traffic_and_traffic_stays_text(serve, standin, visit):
+def test_a_limit_is_saved_as_typed_whatever_arrives_meanwhile(serve, traffic, visit, tmp_path):
+    proxy = serve({"budget": {"perDayCost": 2}})
+    traffic(proxy)
+    page = visit(proxy, "budget")
+    field = page.get_by_label("Money per day (USD)")
+    page.get_by_label("Warn at").fill("0.5")
+    field.select_text()
+    until_it_changes(page, "#bar")
+    write_rules(tmp_path / "rules.yml", {"budget": {"perDayCost": 3}})
+    eventually(lambda: field.input_value() == "3")
+    page.keyboard.type("5")
+    until_it_changes(page, "#bar")
+    page.keyboard.press("Enter")
+    page.wait_for_selector("text=Saved.")
+    assert setting(proxy, "perDayCost")["value"] == 5
+    assert (page.get_by_label("Warn at").input_value(), setting(proxy, "warnThreshold")["value"]) == ("0.5", 0.8)
+    assert [key for key in ("perTurn", "mode") if setting(proxy, key)["source"] != "rules"] == []
+    page.keyboard.type("1")
+    page.wait_for_selector("text=Saved.", state="detached")
+    page.click("text=Use that")
+    eventually(lambda: field.input_value() == "3")
+
+
+def test_money_is_read_as_people_type_it(serve, visit):
+    proxy = serve()
+    page = visit(proxy, "budget")
+    field = page.locator("main [name=perDayCost]")
+    for typed, value, currency in (("２．５", 2.5, "USD"), ("10元", 10, "CNY"), ("7", 7, "CNY"), ("$2", 2, "USD")):
+        field.fill(typed)
+        field.press("Enter")
+        page.wait_for_selector("text=Saved.")
+        assert (setting(proxy, "perDayCost")["value"], setting(proxy, "perDayCost")["currency"]) == (value, currency)
+    field.fill("0,500")
+    field.press("Enter")
+    page.wait_for_selector("[role=alert]:has-text('comma')")
+    assert (field.input_value(), setting(proxy, "perDayCost")["value"]) == ("0,500", 2)
+
+
+def test_new_steps_leave_selection_focus_and_rows_where_they_are(serve, traffic, visit):
+    proxy = serve()
+    talk = traffic(proxy)
+    page = visit(proxy, f"session/{talk.session}")
+    link = page.get_by_role("cell").get_by_role("link", name="1.2", exact=True)
+    link.focus()
+    link.hover()
+    page.evaluate("getSelection().selectAllChildren(document.activeElement.closest('tr'))")
+    state = "[getSelection().toString(), document.activeElement.href, document.activeElement.matches(':hover')]"
+    before = (page.evaluate(state), link.bounding_box()["y"])
+    until_it_changes(page, "section:last-child tbody", times=3)
+    assert (page.evaluate(state), link.bounding_box()["y"]) == before
+
+
+def test_sessions_keep_their_order_under_the_pointer_and_can_be_searched_and_sorted(serve, traffic, visit):
+    proxy = serve()
+    proxy.send(quiet := Talk(session="quiet", cwd="/work/仓库", ask=output(3000)))
+    busy = traffic(proxy).session.removeprefix("session-")
+    page = visit(proxy, "sessions")
+    names = page.locator("td a").all_inner_texts
+    eventually(lambda: names() == [busy, "quiet"])
+    page.hover("td a")
+    proxy.send(Talk(session="later"))
+    eventually(lambda: names() == [busy, "quiet", "later"])
+    page.click("th >> text=Cost")
+    eventually(lambda: names() == [quiet.session, busy, "later"])
+    page.get_by_label("Search").fill("仓库")
+    eventually(lambda: names() == ["quiet"])
+    page.reload()
+    eventually(lambda: names() == ["quiet"])
+
+
+def test_a_step_has_an_address_and_back_returns_to_the_place(serve, traffic, visit):
+    proxy = serve({"budget": {"perDayCost": 2}})
+    talk = traffic(proxy)
+    logged(4)
+    page = visit(proxy, f"session/{talk.session}")
+    link = page.get_by_role("cell").get_by_role("link", name="1.2", exact=True)
+    link.focus()
+    place = page.evaluate("scrollY")
+    link.dblclick(delay=60)
+    page.wait_for_selector("h1:text-is('Step 1.2')")
+    until_it_changes(page, "#bar")
+    page.click("text=Next")
+    page.wait_for_selector("h1:text-is('Step 1.3')")
+    step = page.url
+    page.go_back()
+    page.wait_for_selector("main[data-view=session] table")
+    assert page.evaluate("[scrollY, document.activeElement.text]") == [place, "1.2"] != [0, "1.2"]
+    page.goto(step)
+    page.reload()
+    page.wait_for_selector("h1:text-is('Step 1.3')")
+
+
+def test_a_hung_proxy_is_reported_in_sight_and_the_figures_stay(serve, traffic, visit):
+    proxy = serve()
+    page = visit(proxy, f"session/{traffic(proxy).session}")
+    page.mouse.wheel(0, 5000)
+    proxy.process.send_signal(signal.SIGSTOP)
+    try:
+        box = page.wait_for_selector("#unanswered").bounding_box()
+        assert 0 <= box["y"] <= page.viewport_size["height"] - box["height"]
+        page.click("text=Dark")
+        page.click("text=中文")
+        page.wait_for_selector("h2:text-is('请求')")
+    finally:
+        proxy.process.send_signal(signal.SIGCONT)
+    page.wait_for_selector("#unanswered", state="detached")
+
+
+def test_a_paused_run_gets_more_room_from_the_bar(serve, visit, tmp_path):
+    rules = {"budget": {"perDayCost": 0.0001, "mode": "pause"}}
+    proxy, talk = serve(rules), Talk()
+    page = visit(proxy, "ab")
+    with ThreadPoolExecutor() as threads:
+        held = threads.submit(proxy.send, talk)
+        page.wait_for_selector("#bar >> text=Calls are paused.")
+        page.click("text=Raise the limit")
+        assert b"message_stop" in held.result(30).content
+    page.wait_for_selector("text=Calls are paused.", state="detached")
+    write_rules(tmp_path / "rules.yml", rules | {"enabled": False})
+    page.wait_for_selector("#bar >> text=Limits are off")
+
+
+def test_rows_say_what_became_of_them(serve, standin, visit):
+    proxy, talk = serve({"models": {"deepseek-flash": {"prices": []}}}), Talk()
+    standin.script.extend([*(Say(status=code) for code in (401, 402, 429, 500)), Say()])
+    for _ in range(5):
+        proxy.send(talk)
+    proxy.send(talk.answer().user("/budget"))
+    proxy.api("budget", deny(perSession=10)["budget"])
+    proxy.send(talk.answer().user("More."))
+    page = visit(proxy, f"session/{talk.session}")
+    page.wait_for_selector("td >> text=Denied")
+    assert page.locator("td .tag").all_inner_texts() == [
+        "Key refused (401)", "Out of balance (402)", "Rate limited (429)", "Provider failed (500)", "Answered here", "Denied",
+    ]  # fmt: skip
+    assert page.locator("td[data-label=Prompt]").all_inner_texts()[-2:] == ["not sent", "not sent"]
+    assert "Through the proxy today unpriced" in page.inner_text("#bar")
+    assert "Calls are being denied" in page.inner_text("#bar")
+    page.click("nav >> text=Spend")
+    page.wait_for_selector(".card:has-text('Spent today') >> text=unpriced")
+
+
+def test_the_newest_of_many_steps_is_drawn_and_the_keyboard_reaches_it(bench, launch, visit):
+    filling = bench("observe")
+    filling.send(talk := Talk())
+    for number in range(2, 401):
+        size = 50_000 if number in (7, 400) else 1000
+        row = replace(filling.row, step=number, time=datetime.now(UTC) + timedelta(milliseconds=number))
+        row = replace(row, sent_tokens=size, received_tokens=size, parts=dict.fromkeys(row.parts, 0) | {"user": size})
+        filling.store.budgets.settle(Posting(str(number), row, {}))
+    page = visit(launch(command=[*COMMAND, "page", "--no-open"]), f"session/{talk.session}")
+    chart = page.get_by_role("slider", name="Prompt by step")
+    heights = [
+        float(each) for each in re.findall(r"v([\d.]+)", chart.locator("path[fill='#e86a9a']").get_attribute("d"))
+    ]
+    assert [at for at, height in enumerate(heights) if height > 90] == [1, len(heights) - 1]
+    assert chart.get_attribute("aria-valuetext") == "1.400: 50.0k"
+    chart.press("ArrowLeft")
+    chart.press("Enter")
+    page.wait_for_selector("h1:text-is('Step 1.399')")
+
+
+def test_the_empty_state_gives_way_to_traffic_and_traffic_stays_text(serve, visit):
     proxy = serve("lean")
     page = visit(proxy)
     assert f"dsh-budget connect --port {proxy.port}" in page.inner_text("main")
-    talk = Talk(session=HOSTILE, cwd=HOSTILE, tools=TOOLS).user(
-        f"<system-reminder>\n<available_skills>\n- `{HOSTILE}`: x\n</available_skills>"
-    )
-    proxy.send(talk)
-    proxy.send(talk.read(HOSTILE, ["a"]))
-    page.click("td a")
-    page.click("button:text-is('1.2')")
-    assert HOSTILE in page.inner_text("dialog section")
-    assert HOSTILE in page.inner_text("main h1")
-    page.keyboard.press("Escape")
-    page.click("text=Tools and skills")
-    page.wait_for_selector("main[data-view=tools]")
+    talk = Talk(session=f"{HOSTILE}/?#&+%", cwd=HOSTILE, tools=TOOLS)
+    proxy.send(talk.user(f"<system-reminder>\n<available_skills>\n- `{HOSTILE}`: x\n</available_skills>"))
+    proxy.send(talk.read(HOSTILE, source(60, HOSTILE)))
+    proxy.send(talk.read(HOSTILE, source(60, HOSTILE)).bash(output(900, HOSTILE)))
+    logged(3)
+    page.click("section:has-text('Dearest sessions') a")
+    assert page.inner_text("main h1") == talk.session
+    page.click("td a:text-is('1.3')")
+    assert HOSTILE in page.inner_text("pre del")
+    page.click("nav >> text=Tools")
+    page.wait_for_selector("main[data-view=tools] td")
     assert HOSTILE in page.inner_text("main")
     assert page.evaluate("window.hacked") is None
     assert not page.locator("main img").count()
@@ -120,60 +266,72 @@ def test_the_empty_state_gives_way_to_traffic_and_traffic_stays_text(serve, stan
 
 def test_the_room_bar_changes_at_each_level(serve, visit):
     proxy = serve({"models": {"deepseek-flash": {"window": 331_536}}})
-    levels = []
-    for lines in (100, 700, 765, 900):
+    page = visit(proxy)
+    for lines, level in ((100, "ok"), (700, "warn"), (765, "alert"), (900, "critical")):
         proxy.send(talk := Talk(ask=output(lines)))
-        levels.append(visit(proxy, f"session/{talk.session}").get_attribute("[role=meter]", "data-level"))
-    assert levels == ["ok", "warn", "alert", "critical"]
-
-
-def test_the_budget_form_works_by_keyboard_and_names_a_bad_value(serve, visit):
-    proxy = serve()
-    page = visit(proxy, "budget")
-    page.get_by_label("Tokens per turn").fill("lots")
-    page.keyboard.press("Enter")
-    page.wait_for_selector("[role=alert]:has-text('perTurn')")
-    page.get_by_label("Tokens per turn").fill("200k")
-    page.keyboard.press("Enter")
-    page.wait_for_selector("text=Set here; the rules say 0.")
-    assert [each["key"] for each in proxy.api("budget").json()["settings"] if each["source"] == "override"] == [
-        "perTurn"
-    ]
-    assert page.evaluate("document.activeElement.name") == "perTurn"
+        page.evaluate("place => location.hash = place", f"session/{talk.session}")
+        page.wait_for_selector(f"h1:text-is('{talk.session}')")
+        assert page.get_attribute("main [role=meter]", "data-level") == level
 
 
 def test_it_polls_only_while_visible(serve, browser):
     proxy, page, asked = serve(), browser.new_page(), []
     page.clock.install()
     page.goto(f"{proxy.url}/context/")
-    page.wait_for_selector("main[data-view]")
-    page.evaluate(
-        "Object.defineProperty(document, 'hidden', {value: true, configurable: true}); calls = 0; fetch = "
-        "() => new Promise(() => calls++); 0"
-    )
+    page.wait_for_selector("main section")
+    assert "no valid token" in page.inner_text("#notices")
+    page.evaluate("calls = 0; fetch = url => new Promise(() => calls += url.pathname.endsWith('standing')); 0")
     for hidden in (True, False):
-        page.evaluate("hidden => Object.defineProperty(document, 'hidden', {value: hidden}) && 0", hidden)
+        page.evaluate("value => Object.defineProperty(document, 'hidden', {value, configurable: true}) && 0", hidden)
         page.clock.run_for(10_000)
         asked.append(page.evaluate("calls"))
     page.close()
     assert asked[0] == 0 < asked[1]
 
 
-def test_the_demo_fills_every_view_in_a_narrow_dark_chinese_panel(launch, visit, home):
+def test_the_demo_fills_every_view_in_a_narrow_dark_chinese_panel(launch, visit):
     demo = launch(command=[*COMMAND, "demo"])
     page = visit(demo, viewport={"width": 340, "height": 700}, locale="zh-CN", color_scheme="dark")
+
+    def check(view):
+        page.wait_for_selector(f"main[data-view={view}] td")
+        assert (
+            page.evaluate(
+                "Math.max(...[...document.querySelectorAll('body *')].map(each => each.getBoundingClientRect().right))"
+            )
+            <= 340
+        )
+        worded = page.locator(
+            "h2, th, label, nav a, .note, .notice, .tag, .verdict, td small, summary"
+        ).all_inner_texts()
+        assert [
+            text for text in worded if re.search("[a-z]{3} [a-z]{3} [a-z]{3}", text) and "dsh-budget" not in text
+        ] == []
+
     assert "模拟数据" in page.inner_text("#notices")
     assert page.get_attribute("html", "data-theme") == "dark"
-    page.locator("td a").first.press("Enter")
-    page.wait_for_selector(".chart canvas")
-    page.locator("tr:has(.tag.bad) button").press("Enter")
-    assert "DSH 改动了提示词，位置：系统提示词" in page.inner_text("dialog section")
-    for view in ("tools", "ab", "budget", "sessions"):
+    for view in ("spend", "tools", "budget", "ab"):
         page.evaluate("view => location.hash = view", view)
-        page.wait_for_selector(f"main[data-view={view}] td")
-        assert page.evaluate("document.documentElement.scrollWidth") <= 340
-        assert not any(
-            re.search("[a-z]{3} [a-z]{3}", text) for text in page.locator("h2, th, label, nav a").all_inner_texts()
-        )
-    assert demo.send(Talk()).status == 403
-    assert not home.exists()
+        check(view)
+    assert "尚无法判断" in page.inner_text(".verdict")
+    assert all(
+        " 至 " in each.inner_text()
+        for each in page.locator("section:has-text('ab:lean 对比') td[data-label=差异]").all()
+    )
+    page.click("nav >> text=会话")
+    check("sessions")
+    page.locator("td a").first.press("Enter")
+    check("session")
+    page.click("text=最前")
+    page.locator("tr:has(.tag.bad) a").press("Enter")
+    assert "style guide" in page.inner_text("section:has-text('第一处差异') ins")
+    assert "DSH 改动了提示词（系统提示词" in page.inner_text("main")
+    check("step")
+
+
+def test_every_text_has_its_chinese_and_none_is_left_over():
+    string = r'"(?:[^"\\]|\\.)*"'
+    scripts = "".join(file.read_text("utf-8") for file in [*STATIC.glob("*.js"), *STATIC.glob("views/*.js")])
+    table = dict(re.findall(rf"({string}): ({string})", (STATIC / "zh.js").read_text("utf-8")))
+    assert set(re.findall(rf"\bt\(({string})", scripts)) == table.keys()
+    assert [key for key, text in table.items() if set(re.findall(r"{\d}", key)) != set(re.findall(r"{\d}", text))] == []

@@ -1,4 +1,4 @@
-"""Two weeks of work, a trial and two limits, put in the state folder and DSH's home."""
+"""A month of work, a trial and two limits, put in the state folder and DSH's home."""
 
 import random
 from contextlib import closing
@@ -65,7 +65,7 @@ class _Work:
     def earlier_days(self) -> None:
         arms = [load_pack("ab").variant(arm) for arm in ("full", "lean")]
         for number, (project, title) in enumerate(_EARLIER):
-            began = self._now - timedelta(days=15 - number, hours=self._dice.randint(0, 12))
+            began = self._now - timedelta(days=26 - 2 * number, hours=self._dice.randint(0, 12))
             sample = Sample(self._dice, began, title, project, _PRO)
             sample.work(self._dice.randint(10, 24))
             self._play(sample, arms[number % 2])

@@ -27,8 +27,8 @@ class FirstDifference(Struct):
 
 def differing_lines(received: str, sent: str) -> tuple[list[Lines], list[Lines]]:
     """The lines of the first that were cut, and those of the second that stand in their place."""
-    old = received.split("\n")
-    new = sent.split("\n")
+    old = received.removesuffix("\n").split("\n")
+    new = sent.removesuffix("\n").split("\n")
     head = shared_length(old, new)
     tail = shared_length(old[head:][::-1], new[head:][::-1])
     old = old[head : len(old) - tail]

@@ -3,7 +3,7 @@ import { explain, Refusal } from "./api.js";
 import { exactlyWhen, exactMoney, money, shortId, tokens } from "./figures.js";
 import { html } from "./html.js";
 import { LimitForm } from "./limit-form.js";
-import { limitName, modeName } from "./names.js";
+import { limitName } from "./names.js";
 import { Meter, Prose, Tag } from "./parts.js";
 import { sessionLink } from "./routing.js";
 import { t } from "./words.js";
@@ -14,6 +14,7 @@ export function Bar({ standing, session, refresh }) {
   const { status, settings, today } = standing;
   const limits = settings.filter((each) => each.used != null && status.enabled);
   const mode = settings.find((each) => each.key === "mode").value;
+  const effects = { warn: t("Limits only warn"), deny: t("Limits stop calls"), pause: t("Limits pause calls") };
   const causes = Object.groupBy(standing.stops, (stop) => [stop.held, ...Object.keys(stop.needs)].join());
   return html`
     <aside id="bar" aria-label=${t("Limits")}>
@@ -24,7 +25,7 @@ export function Bar({ standing, session, refresh }) {
         <span class="state">
           ${!status.enabled && html`<${Tag} tone="bad">${t("Limits are off: the rules say enabled: false")}<//>`}
           ${!status.upstream && !status.simulated && html`<${Tag} tone="warn">${t("No proxy is running, so no call is limited")}<//>`}
-          ${status.enabled && html`<a href="#budget">${limits.length ? t("At a limit: {0}", modeName(mode)) : t("No limit is set")}</a>`}
+          ${status.enabled && html`<a href="#budget">${limits.length ? effects[mode] : t("No limit is set")}</a>`}
         </span>
       </div>
       ${Object.entries(causes).map(([cause, stops]) => html`<${Stopped} key=${cause} stops=${stops} settings=${settings} refresh=${refresh} />`)}

@@ -22,14 +22,16 @@ export function tokens(count) {
   return `${(count / 1e6).toFixed(2)}M`;
 }
 
-export function money(amount, currency) {
+export function money(amount, currency, usualDigits = 4) {
   if (amount == null) return t("unpriced");
   const size = Math.abs(amount);
-  let digits = 4;
+  let digits = usualDigits;
   if (size >= 1) digits = 2;
-  if (size > 0 && size < 0.001) digits = 6;
+  if (size > 0 && size < 10 ** -usualDigits) digits = 6;
   return `${amount < 0 ? "−" : ""}${symbol(currency)}${size.toFixed(digits)}`;
 }
+
+export const stepMoney = (amount, currency) => money(amount, currency, 5);
 
 // An amount that someone typed, or a mark on an axis.
 export const exactMoney = (amount, currency) => symbol(currency) + amount.toLocaleString("en", { maximumFractionDigits: 10 });
@@ -45,8 +47,8 @@ export function spent(group) {
 }
 
 export function rowCost(row) {
-  if (row.estimated_cost != null) return `~${money((row.cost ?? 0) + row.estimated_cost, row.currency)}`;
-  if (row.cost != null || row.usage || row.estimated_usage) return money(row.cost, row.currency);
+  if (row.estimated_cost != null) return `~${stepMoney((row.cost ?? 0) + row.estimated_cost, row.currency)}`;
+  if (row.cost != null || row.usage || row.estimated_usage) return stepMoney(row.cost, row.currency);
   return "–";
 }
 

@@ -1,6 +1,6 @@
 // Which arm is better?
 import { useApi } from "../api.js";
-import { money, percent, signed, sum, tokens, when, whole } from "../figures.js";
+import { money, percent, signed, stepMoney, sum, tokens, when, whole } from "../figures.js";
 import { html } from "../html.js";
 import { Note, Section, Tag, Waiting } from "../parts.js";
 import { Table } from "../table.js";
@@ -68,7 +68,7 @@ function Trial({ trial: { file, time, arms, planned_runs: planned } }) {
 function Paired({ arm }) {
   const metrics = {
     pass_rate: [t("Pass rate"), percent, points],
-    level_cost: [t("Cost"), (amount) => money(amount, arm.currency)],
+    level_cost: [t("Cost"), (amount) => stepMoney(amount, arm.currency)],
     steps: [t("Steps"), fixed(1)],
     output: [t("Output"), tokens],
     fetchbacks: [t("Fetch-backs"), fixed(1)],
@@ -83,7 +83,7 @@ function Paired({ arm }) {
 }
 
 function Split({ baseline, arm }) {
-  const cost = (amount) => money(amount, arm.currency);
+  const cost = (amount) => stepMoney(amount, arm.currency);
   const metrics = {
     first_step_prompt: [t("First-step prompt"), tokens],
     tokens_per_step: [t("Tokens per step"), tokens],

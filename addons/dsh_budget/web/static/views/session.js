@@ -1,6 +1,6 @@
 import { useApi, withQuery } from "../api.js";
 import { Chart } from "../chart.js";
-import { exactMoney, money, percent, shortId, spent, tokens, when, whole } from "../figures.js";
+import { exactMoney, percent, shortId, spent, stepMoney, tokens, when, whole } from "../figures.js";
 import { html, useEffect } from "../html.js";
 import { PART_COLOURS, partName } from "../names.js";
 import { Card, Meter, Note, Section, Tag, Waiting } from "../parts.js";
@@ -78,7 +78,7 @@ function Charts({ data: { chart, currency }, linkOf }) {
       <${Section} title=${t("Cost by step")} aside=${hint}>
         <${Chart}
           ...${shared} title=${t("Cost by step")} series=${costs}
-          show=${(amount) => money(amount, currency)} showTick=${(amount) => exactMoney(amount, currency)}
+          show=${(amount) => stepMoney(amount, currency)} showTick=${(amount) => exactMoney(amount, currency)}
         />
       <//>`}
     <${Section} title=${t("Prompt by step")} aside=${hint}>

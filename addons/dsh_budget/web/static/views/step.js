@@ -1,6 +1,6 @@
 // Why did this step cost that?
 import { useApi, withQuery } from "../api.js";
-import { exactlyWhen, exactMoney, money, promptOf, rowCost, shortId, signed, tokens, tone, whole } from "../figures.js";
+import { exactlyWhen, exactMoney, promptOf, rowCost, shortId, signed, stepMoney, tokens, tone, whole } from "../figures.js";
 import { html } from "../html.js";
 import { costName, gateName, kindName, PART_COLOURS, partName } from "../names.js";
 import { Note, Prose, Section, Split, Waiting } from "../parts.js";
@@ -48,11 +48,11 @@ function Cost({ row, by }) {
     ["", ({ part }) => costName(part), "text"],
     [t("Tokens"), ({ count }) => whole(count)],
     [t("Per million"), ({ rate }) => (rate ? exactMoney(rate, currency) : "–")],
-    [t("Cost"), ({ part }) => money(price && by[part], currency)],
+    [t("Cost"), ({ part }) => stepMoney(price && by[part], currency)],
   ];
   const notes = [
     usage?.reasoning > 0 && t("{0} tokens of the output are reasoning.", whole(usage.reasoning)),
-    estimate && t("Not reported, so charged as our estimate: {0} in, at the uncached price, and {1} out; {2}.", whole(promptOf(estimate)), whole(estimate.output), money(row.estimated_cost, currency)),
+    estimate && t("Not reported, so charged as our estimate: {0} in, at the uncached price, and {1} out; {2}.", whole(promptOf(estimate)), whole(estimate.output), stepMoney(row.estimated_cost, currency)),
     row.at_list_price && t("{0} is shown at list price, which may not be what you pay.", row.provider),
     !row.forwarded && t("It was not sent, and cost nothing."),
     row.forwarded && !usage && !estimate && (row.cost == null ? t("The provider refused it, so it cost nothing.") : t("It is billed by the call.")),
@@ -84,7 +84,7 @@ function Prompt({ row, notes }) {
     ? t("{0} tokens received, {1} sent", whole(row.received_tokens), whole(row.sent_tokens))
     : t("{0} tokens received, none sent", whole(row.received_tokens));
   const gates = Object.keys({ ...row.saved, ...row.saved_cost_by_gate });
-  const worth = (gate) => html`<span class=${tone(row.saved_cost_by_gate[gate])}>${money(row.saved_cost_by_gate[gate] ?? 0, row.currency)}</span>`;
+  const worth = (gate) => html`<span class=${tone(row.saved_cost_by_gate[gate])}>${stepMoney(row.saved_cost_by_gate[gate] ?? 0, row.currency)}</span>`;
   const columns = [
     [t("Gate"), gateName, "text"],
     [t("Tokens saved"), (gate) => whole(row.saved[gate] ?? (gate === "fetchback" ? -row.fetchback_tokens : 0))],

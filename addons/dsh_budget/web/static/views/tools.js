@@ -17,7 +17,7 @@ export function ToolsView({ standing }) {
   const source = (row) => html`
     ${row.source === "built-in" ? t("Built in") : row.source}
     ${row.tools_hidden === row.tools && html`<${Tag} tone="good">${t("hidden")}<//>`}
-    <small>${t("{0} tools: {1} called, {2} hidden", row.tools, row.tools_called, row.tools_hidden)}</small>`;
+    <small>${t("{1} of {0} called, {2} hidden", row.tools, row.tools_called, row.tools_hidden)}</small>`;
   const tool = (row) => html`
     ${row.tool}${row.hidden && html`<${Tag} tone="good">${t("hidden")}<//>`}${isIdle(row) && html`<${Tag} tone="warn">${t("never used")}<//>`}`;
   const skill = (row) => html`${row.skill}${row.lazy_load && html`<${Tag} tone="warn">${t("never used")}<//>`}`;
