@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from dsh_budget.cli.output import Csv, Everything, Json, emit, open_store, row_limit, tell
-from dsh_budget.config.limits import changed_overrides
+from dsh_budget.config.limits import budget_in_force, changed_overrides
 from dsh_budget.config.schema import Budget
 from dsh_budget.errors import UserError
 from dsh_budget.formatting import short_id
@@ -34,7 +34,7 @@ def limit(
 
     Example: dsh-budget limit perDayCost=2 perTurn=5m mode=deny
     """
-    from dsh_budget.engine.standing import used_now
+    from dsh_budget.engine.standing import stops_standing, used_now
     from dsh_budget.launch.presence import running_proxies
 
     changes = _changes(settings or [], reset)
@@ -42,8 +42,8 @@ def limit(
     budgets = store.budgets
     # A proxy is asked for its rules, because their file may be broken just now.
     running = running_proxies(state_home())
+    from_rules = next((each.budget for each in running), None) or Budget()
     if changes:
-        from_rules = next((each.budget for each in running), None) or Budget()
         currencies = {each.currency for each in running}
         if not running and (last := budgets.last_proxy()):
             currencies = {last.currency}
@@ -53,6 +53,9 @@ def limit(
     found = next(iter(reports), None) or limits.over(None, None, True, overrides)
     shown = limits.with_use(found, used_now(store, limits.limits_of(found), datetime.now(UTC)))
     emit(shown.settings, as_json, as_csv, lambda _: limits.limits_text(shown))
+    budget = budget_in_force(from_rules, overrides)
+    for stop in stops_standing(store, budget, datetime.now(UTC)) * bool(running):
+        tell(f"{short_id(stop.session)}, {stop.time.astimezone():%H:%M}: {stop.text}")
     for proxy, report in zip(running, reports, strict=True):
         if report != found:
             tell(f"that is for {running[0].url}. The proxy at {proxy.url} has other rules. {limits.notice(report)}")

@@ -66,6 +66,6 @@ def run(
 
     Example: dsh-budget run --rules lean -- dsh web
     """
-    from dsh_budget.launch import wrapping
+    from dsh_budget.launch import asking, wrapping
 
-    raise typer.Exit(wrapping.run(wrapping.Run(command, upstream, rules, intercept, ca, tell, max_cost, off_peak)))
+    raise typer.Exit(wrapping.run(asking.Run(command, upstream, rules, intercept, ca, tell, max_cost, off_peak)))

@@ -36,6 +36,11 @@ def pointing_at(proxy: Running, launch: Launch, has_plugin: bool, tell: Callable
 def no_proxy_for_loopback() -> dict[str, str]:
     if not outgoing_proxy("http"):
         return {}
+    return direct_to_loopback()
+
+
+def direct_to_loopback() -> dict[str, str]:
+    """Past a company's proxy."""
     return dict.fromkeys(("NO_PROXY", "no_proxy"), ",".join([*_no_proxy(), _LOOPBACK]))
 
 

@@ -3,11 +3,9 @@
 import asyncio
 import logging
 import os
-import secrets
 import tempfile
-from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -15,23 +13,20 @@ from urllib.parse import urlsplit
 from dsh_budget.agents.dsh.home import adopt_proxy_variables
 from dsh_budget.agents.dsh.settings import layers, plugin
 from dsh_budget.agents.dsh.settings.layers import CHAT, SEARCH, Setting
-from dsh_budget.config.addresses import OFFICIAL, OFFICIAL_HOST, PAGE, Upstream, is_loopback
-from dsh_budget.config.limits import Cap
+from dsh_budget.config.addresses import OFFICIAL, OFFICIAL_HOST, Upstream, is_loopback
 from dsh_budget.config.loading import load_rules
 from dsh_budget.config.rulebook import BUILT_IN_RULES
 from dsh_budget.errors import StoreError, UserError
-from dsh_budget.formatting import exact_money
 from dsh_budget.launch import bypass, child, other_agents
+from dsh_budget.launch.asking import Run
 from dsh_budget.launch.environment import is_interceptable, pointing_at
 from dsh_budget.launch.presence import announced, is_claimed, probe
+from dsh_budget.launch.summing_up import Bookmark, sharing_notice
 from dsh_budget.paths import as_others_see, private_folder, state_home
 from dsh_budget.proxy.console import console
 from dsh_budget.proxy.routes import Routes
-from dsh_budget.proxy.server import Launch, Running, running_proxy
-from dsh_budget.reports import limits
-from dsh_budget.reports.figures import figures, total_text
+from dsh_budget.proxy.server import running_proxy
 from dsh_budget.store.sqlite.store import SqliteStore
-from dsh_budget.store.summary import summary_of
 from dsh_budget.web.status import Status
 from dsh_budget.wire import jsonio
 
@@ -39,38 +34,6 @@ _CANNOT_CATCH = (
     "this command's calls would go to another address, so --max-cost and --off-peak cannot apply. "
     "Give `run` the `dsh` command itself"
 )
-
-
-@dataclass(frozen=True)
-class Run:
-    command: list[str]
-    upstream: str | None
-    rules: str | None
-    intercept: bool
-    ca: Path | None
-    tell: Callable[[str], None]
-    max_cost: float | None = None
-    off_peak: bool = False
-
-    @property
-    def needs_own_proxy(self) -> bool:
-        return self.max_cost is not None or self.off_peak
-
-    def launch(self, routes: Routes) -> Launch:
-        rules = self.rules or "observe"
-        routes = replace(routes, off_peak=self.off_peak)
-        if self.max_cost is not None:
-            cap = Cap(f"run {secrets.token_hex(8)}", self.max_cost, load_rules(rules).rules.currency)
-            routes = replace(routes, cap=cap)
-        return Launch(routes, 0, rules, self.ca)
-
-    def limits_notice(self, proxy: Running) -> str:
-        notice = proxy.addon.limits_notice()
-        if self.max_cost is None:
-            return notice
-        cap = exact_money(self.max_cost, load_rules(self.rules or "observe").rules.currency)
-        others = notice.replace("No limit is", "No other limit is")
-        return f"This command stops at {cap}; output under way can pass that.\n{others}"
 
 
 def run(asked: Run) -> int:
@@ -83,7 +46,7 @@ def run(asked: Run) -> int:
 
 def _run(asked: Run) -> int:
     if other_agents.is_one(asked.command):
-        return other_agents.run(asked, _summary)
+        return other_agents.run(asked)
     began = datetime.now(UTC)
     adopt_proxy_variables()
     status = _run_dsh(asked)
@@ -146,20 +109,12 @@ async def _reuse(asked: Run, found: Status, url: str, saved: bool) -> int:
     rules = asked.rules
     if upstream and upstream != url and str(Upstream.parse(upstream)) != found.upstream:
         raise UserError(f"DSH is connected to a proxy that sends to {found.upstream}, so --upstream cannot apply")
-    asked.tell(f"using the dsh-budget that is already running; page: {found.url}{PAGE}/")
     if rules in BUILT_IN_RULES and not saved:
         url = f"{found.url}/{rules}"
-    elif rules and rules != found.rules and Path(rules).resolve() != Path(found.rules):
-        # Going on without the budget that these rules may hold would be worse than stopping.
-        raise UserError(
-            f"that proxy has its own rules ({found.rules_name}), so --rules {rules} cannot apply; restart it "
-            "with them, or leave --rules out"
-        )
-    store = SqliteStore(Path(found.home))
-    asked.tell(
-        limits.notice(limits.over(found.budget, found.currency, found.enabled, store.budgets.overrides_if_known()))
-    )
-    start = _last_id(store)
+    else:
+        asked.require_rules_of(found)
+    asked.tell(sharing_notice(found))
+    start = Bookmark(Path(found.home))
     environment = dict(os.environ)
     if not (layers.is_signed_in() and plugin.can_be_given_to(asked.command)):
         for endpoint, address in ((CHAT, url), (SEARCH, f"{found.url}/v1")):
@@ -169,10 +124,7 @@ async def _reuse(asked: Run, found: Status, url: str, saved: bool) -> int:
                 environment[endpoint.variable] = address
     entry = plugin.entry_for(plugin.SOURCE, url, _hides_tools(rules or found.rules))
     status = await _run_child(asked, environment, entry)
-    if summary := _summary(store, start, None):
-        asked.tell(f"all clients of that proxy, meanwhile: {summary}")
-    else:
-        asked.tell(f"no traffic came through the proxy. {_why_not([])}")
+    asked.tell(start.summary(None) or f"no traffic came through the proxy. {_why_not([])}")
     return status
 
 
@@ -182,7 +134,6 @@ async def _wrap(asked: Run, routes: Routes, used: list[Setting], replaced: str =
     if has_plugin:  # it catches calls at any address
         bypasses = []
     launch = asked.launch(routes)
-    store = SqliteStore(state_home())
     seen: set[str] = set()
     with ExitStack() as running:
         if asked.intercept:
@@ -192,9 +143,9 @@ async def _wrap(asked: Run, routes: Routes, used: list[Setting], replaced: str =
             launch = replace(launch, ca_folder=Path(folder))
         async with running_proxy(launch) as proxy:
             proxy.addon.exchanges.sessions = seen
-            start = _last_id(store)
+            start = Bookmark(state_home())
             asked.tell(f"rules {launch.rules}; page: {proxy.page_url}")
-            asked.tell(asked.limits_notice(proxy))
+            asked.tell(proxy.addon.limits_notice())
             environment = os.environ | pointing_at(proxy, launch, has_plugin, asked.tell)
             others = list(filter(None, [replaced, layers.plugins_proxy_for(asked.command)]))
             entry = plugin.entry_for(plugin.SOURCE, proxy.url, _hides_tools(launch.rules), routes.intercepted, others)
@@ -202,7 +153,7 @@ async def _wrap(asked: Run, routes: Routes, used: list[Setting], replaced: str =
                 asked.tell(f"warning: {_why_not([each])}")
             with announced(state_home(), proxy.url, proxy.addon.housekeeping.chores):
                 status = await _run_child(asked, environment, entry)
-    asked.tell(_summary(store, start, seen) or f"no traffic came through the proxy. {_why_not(bypasses)}")
+    asked.tell(start.summary(seen) or f"no traffic came through the proxy. {_why_not(bypasses)}")
     return status
 
 
@@ -249,23 +200,3 @@ def _why_not(bypasses: list[Setting]) -> str:
         f"{setting.layer} sets DSH's {setting.endpoint.name} base URL to {setting.shown}, which outranks the "
         f"environment, so those calls bypass the proxy. {fix}"
     )
-
-
-def _last_id(store: SqliteStore) -> int:
-    with suppress(StoreError):
-        return store.ledger.last_id()
-    return 0
-
-
-def _summary(store: SqliteStore, start: int, sessions: set[str] | None) -> str:
-    try:
-        rows = [row for row in store.ledger.rows_after(start) if sessions is None or row.session in sessions]
-    except StoreError as error:
-        return f"no summary: {error}"
-    finally:
-        store.close()
-    if summary := summary_of(rows):
-        return f"{total_text(figures(summary.overview.totals, rows[-1].currency))}. Details: dsh-budget log"
-    if sessions:
-        return "calls came through, but the ledger could not be written"
-    return ""

@@ -80,7 +80,8 @@ class ContextBudget:
         self._undo.append(asyncio.create_task(self.housekeeping.run(self.exchanges.in_thread)).cancel)
 
     def limits_notice(self) -> str:
-        return limits.notice(limits.report(self._rules.current().rules, self._store.budgets.overrides_if_known()))
+        found = limits.report(self._rules.current().rules, self._store.budgets.overrides_if_known())
+        return limits.notice(found, self._routes.cap if self._routes else None)
 
     def client_connected(self, client: connection.Client) -> None:
         if not is_loopback(client.peername[0].removeprefix("::ffff:")):

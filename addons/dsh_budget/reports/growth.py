@@ -1,6 +1,7 @@
 """How much a step's prompt grew, and from what."""
 
 from collections import Counter
+from collections.abc import Iterable
 
 from msgspec import Struct
 
@@ -16,6 +17,11 @@ class Cause(Struct):
 class Growth(Struct):
     tokens: int
     causes: list[Cause]  # largest first; they sum to `tokens`
+
+
+def last_step(newest_first: Iterable[Row]) -> Row | None:
+    """That reached the model."""
+    return next((row for row in newest_first if row.kind == "step" and row.billed), None)
 
 
 def growth(row: Row, before: Row | None) -> Growth | None:

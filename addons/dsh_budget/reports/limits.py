@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from dsh_budget import formatting as show
-from dsh_budget.config.limits import MONEY_LIMITS, TOKEN_LIMITS, Limit, Overrides, budget_in_force, currency_of
+from dsh_budget.config.limits import MONEY_LIMITS, TOKEN_LIMITS, Cap, Limit, Overrides, budget_in_force, currency_of
 from dsh_budget.config.schema import Budget, Currency, Rules
 from dsh_budget.reports.layout import paragraph, sections, table
 
@@ -55,16 +55,23 @@ def over(
     return LimitsReport(settings, currency, enabled, readable=overrides is not None)
 
 
-def notice(found: LimitsReport) -> str:
+def notice(found: LimitsReport, cap: Cap | None = None) -> str:
     """For a proxy's start."""
+    if cap is None:
+        return _notice(found, "No limit")
+    amount = show.exact_money(cap.amount, cap.currency)
+    return f"This command stops at {amount}; output under way can pass that.\n{_notice(found, 'No other limit')}"
+
+
+def _notice(found: LimitsReport, no_limit: str) -> str:
     if not found.enabled:
-        return "No limit is in force: the rules say `enabled: false`."
+        return f"{no_limit} is in force: the rules say `enabled: false`."
     if not found.readable:
         return "The ledger, which holds the limits, cannot be read. Calls are denied until it can."
     limits = [each for each in found.settings if each.key in TOKEN_LIMITS + MONEY_LIMITS]
     limits = [each for each in limits if each.value or each.rules_value]
     if not limits:
-        return "No limit is set. To set one: dsh-budget limit perDayCost=2 mode=deny"
+        return f"{no_limit} is set. To set one: dsh-budget limit perDayCost=2 mode=deny"
     shown = [*limits, *(each for each in found.settings if each.key == "mode")]
     lines = [f"  {each.key} {_value(each, each.value, each.currency)}, {_origin(each, found)}" for each in shown]
     if any(each.source == "override" and each.rules_value for each in limits):

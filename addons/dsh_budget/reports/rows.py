@@ -7,7 +7,8 @@ from dsh_budget.agents import agent_named
 from dsh_budget.gates.decision import TOOL_LIST
 from dsh_budget.phrases import SILENCE, Notice, Phrase, Term
 from dsh_budget.reports.figures import list_price_note
-from dsh_budget.reports.layout import Money, ending, paragraph, sections, table
+from dsh_budget.reports.growth import Growth
+from dsh_budget.reports.layout import Money, beginning, ending, paragraph, sections, table
 from dsh_budget.store.row import FETCH_BACK, Miss, Note, Row
 from dsh_budget.wire.reply import Usage
 
@@ -116,9 +117,10 @@ def billed_line(row: Row) -> str:
     return "It was not sent, and cost nothing."
 
 
-def step_text(row: Row, earlier: list[tuple[Row, Note]]) -> str:
+def step_text(row: Row, grown: Growth | None, earlier: list[tuple[Row, Note]]) -> str:
     return sections(
         "\n".join(paragraph(fact, "  ") for fact in _facts(row)),
+        _growth_text(grown),
         parts_table(row.parts),
         _savings_table(row),
         _listed("Blocks at this step:", [_note_text(note, "") for note in row.blocks]),
@@ -147,6 +149,13 @@ def _facts(row: Row) -> Iterator[str]:
         yield f"Called although hidden: {', '.join(row.hidden_calls)}."
     if row.note:
         yield f"Note: {row.note}"
+
+
+def _growth_text(grown: Growth | None) -> str:
+    if not (grown and grown.causes):
+        return ""
+    lines = [(each.part, f"{each.tokens:+,}", beginning(", ".join(each.tools), 40)) for each in grown.causes]
+    return table("<grew by|tokens|<", lines)
 
 
 def _savings_table(row: Row) -> str:

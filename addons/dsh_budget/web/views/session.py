@@ -5,6 +5,7 @@ from msgspec.structs import asdict
 
 from dsh_budget.config.limits import context_level
 from dsh_budget.errors import UserError
+from dsh_budget.reports.growth import last_step
 from dsh_budget.reports.sessions import SessionRecord, session_record
 from dsh_budget.spending.listing import Listed, tree
 from dsh_budget.store.interface import Ledger
@@ -121,8 +122,7 @@ def _requests(ledger: Ledger, ids: list[int], start: int) -> Requests:
     listed = []
     for row in filter(None, map(ledger.row, ids[start : start + _MOST_LISTED])):
         listed.append(explained(row, before))
-        if row.kind == "step" and row.billed:
-            before = row
+        before = last_step([row]) or before
     return Requests(start, _MOST_LISTED, listed)
 
 

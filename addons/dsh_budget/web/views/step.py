@@ -7,7 +7,7 @@ from msgspec import Struct
 from dsh_budget.errors import UserError
 from dsh_budget.phrases import SILENCE, Phrase, Problem
 from dsh_budget.replay.seen import Seen, seen_at
-from dsh_budget.reports.growth import Growth, growth
+from dsh_budget.reports.growth import Growth, growth, last_step
 from dsh_budget.reports.pricing import CostBy, split
 from dsh_budget.reports.rows import describe_miss
 from dsh_budget.store.interface import Ledger, Store
@@ -73,9 +73,7 @@ def cost_by(cost: float | None, usage: Usage | None, price: PerMillion | None) -
 
 
 def step_before(ledger: Ledger, earlier_ids: list[int]) -> Row | None:
-    """The last one that reached the model."""
-    rows = filter(None, map(ledger.row, reversed(earlier_ids)))
-    return next((row for row in rows if row.kind == "step" and row.billed), None)
+    return last_step(filter(None, map(ledger.row, reversed(earlier_ids))))
 
 
 def _store(query: Query) -> Store:
