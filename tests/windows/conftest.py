@@ -1,6 +1,7 @@
 """The product on Windows' own Python, under the Wine that .ci/windows sets up."""
 
 import os
+import re
 import subprocess
 import threading
 from pathlib import Path
@@ -38,7 +39,7 @@ class WindowsProxy(Proxy):
     def __init__(self, *arguments):
         self._lines = []
         self.process = subprocess.Popen(
-            [*COMMAND, "serve", "--port", "0", *arguments],
+            [*COMMAND, *arguments, "--port", "0"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -47,10 +48,10 @@ class WindowsProxy(Proxy):
         threading.Thread(target=self._lines.extend, args=(self.process.stdout,), daemon=True).start()
 
     def wait_until_ready(self):
-        eventually(lambda: "listening on" in self.output or self.process.poll() is not None)
+        eventually(lambda: "/context/" in self.output or self.process.poll() is not None)
         assert self.process.poll() is None, self.output
-        self.url = self.output.partition("listening on ")[2].split()[0]
-        self.port = int(self.url.rpartition(":")[2])
+        self.port = int(re.search(r":(\d+)/context/", self.output)[1])
+        self.url = f"http://127.0.0.1:{self.port}"
         return self
 
     @property
@@ -86,7 +87,7 @@ def serve(standin, tmp_path):
 
     def start(rules):
         file = write_rules(tmp_path / "规则.yml", rules)
-        started.append(WindowsProxy("--upstream", standin.url, "--rules", on_windows(file)))
+        started.append(WindowsProxy("serve", "--upstream", standin.url, "--rules", on_windows(file)))
         return started[-1].wait_until_ready()
 
     yield start

@@ -4,11 +4,12 @@ import json
 import os
 import socket
 import subprocess
+from urllib.parse import quote
 
 from dsh_budget.launch.presence import probe
 from tests.harness import assert_only_grows, deny, eventually, pointer_file
 from tests.talk import Talk, output, source
-from tests.windows.conftest import PYTHON, cli, on_linux, on_windows
+from tests.windows.conftest import PYTHON, WindowsProxy, cli, on_linux, on_windows
 
 LEAN = {"extends": "lean"}
 
@@ -97,3 +98,17 @@ def test_the_service_that_would_be_installed_serves_until_its_record_is_deleted(
             _, errors = keeper.communicate(timeout=60)
     assert keeper.returncode == 0, errors
     assert not probe(f"http://127.0.0.1:{port}")
+
+
+def test_the_page_runs_without_a_proxy_and_reads_text_from_logs():
+    page = WindowsProxy("demo")
+    try:
+        token = f"token={page.wait_until_ready().token}"
+        assert page.request("GET", "/context/app.js").headers["content-type"].startswith("text/javascript")
+        [found] = page.api(f"listing?words={quote('库存')}&{token}").json()["sessions"]
+        first = page.api(f"session?id={found['session']}").json()["chart"]["ids"][0]
+        assert f"{found['title']}." in [each["sent"] for each in page.api(f"text?id={first}&{token}").json()["blocks"]]
+        assert page.api("spend?since=all").json()["total"]["cost"] > found["spent"]["cost"] > 0
+        assert "尚无法判断" in page.api("trials?lang=zh").json()[0]["arms"][1]["verdict"]
+    finally:
+        page.stop(kill=True)

@@ -33,7 +33,8 @@ class Bookmark:
         summary = summary_of(rows)
         if summary is None:
             return "calls came through, but the ledger could not be written" * bool(sessions)
-        text = f"{total_text(figures(summary.overview.totals, rows[-1].currency))}. Details: dsh-budget log, or dsh-budget page"
+        total = total_text(figures(summary.overview.totals, rows[-1].currency))
+        text = f"{total}. Details: dsh-budget log, or dsh-budget page"
         if sessions is None:
             return f"all clients of that proxy, meanwhile: {text}"
         return text
