@@ -44,7 +44,7 @@ def trial(tmp_path, workspace, standin):
 
 
 @pytest.mark.slow
-def test_a_cheap_arm_that_gives_up_loses_and_a_second_run_spends_nothing(trial, standin, workspace, home):
+def test_a_cheap_arm_that_gives_up_loses_and_a_second_run_spends_nothing(trial, standin, workspace, home, launch):
     model_runs(standin, "echo yes > done.txt", works=lambda seen: "load_tools" not in seen.tools)
     plan = {"tasks": [TASK | {"name": f"t{number}"} for number in range(6)]}
     arms, _ = trial(plan, "--jobs", 2)
@@ -60,6 +60,8 @@ def test_a_cheap_arm_that_gives_up_loses_and_a_second_run_spends_nothing(trial, 
     run = next(home.glob("trials/*/*/runs/t0-full-*"))
     assert "+yes" in (run / "changes.diff").read_text()
     assert list(run.glob("sessions/*/*/session*"))
+    [shown] = launch(command=[*COMMAND, "page", "--no-open"]).api("trials").json()
+    assert shown["arms"] == list(arms.values())
     calls = len(standin.seen)
     assert trial(plan)[0] == arms
     assert len(standin.seen) == calls
