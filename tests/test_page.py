@@ -169,6 +169,8 @@ def test_a_step_has_an_address_and_back_returns_to_the_place(serve, traffic, vis
     page.go_back()
     page.wait_for_selector("main[data-view=session] table")
     assert page.evaluate("[scrollY, document.activeElement.text]") == [place, "1.2"] != [0, "1.2"]
+    page.reload()
+    eventually(lambda: page.evaluate("scrollY") == place)
     page.goto(step)
     page.reload()
     page.wait_for_selector("h1:text-is('Step 1.3')")
@@ -197,7 +199,7 @@ def test_a_paused_run_gets_more_room_from_the_bar(serve, visit, tmp_path):
     with ThreadPoolExecutor() as threads:
         held = threads.submit(proxy.send, talk)
         page.wait_for_selector("#bar >> text=Calls are paused.")
-        page.click("text=Raise the limit")
+        page.click("text=Give it more room")
         assert b"message_stop" in held.result(30).content
     page.wait_for_selector("text=Calls are paused.", state="detached")
     write_rules(tmp_path / "rules.yml", rules | {"enabled": False})
@@ -242,6 +244,18 @@ def test_the_newest_of_many_steps_is_drawn_and_the_keyboard_reaches_it(bench, la
     chart.press("ArrowLeft")
     chart.press("Enter")
     page.wait_for_selector("h1:text-is('Step 1.399')")
+
+
+def test_a_long_period_is_drawn_in_weeks_that_hold_all_its_money(bench, launch, visit):
+    filling = bench("observe")
+    for days_ago in (200, 199, 0):
+        filling.send(Talk(), usage=(0, 0, 1_000_000), time=datetime.now(UTC) - timedelta(days=days_ago))
+    server = launch(command=[*COMMAND, "page", "--no-open"])
+    chart = visit(server, "spend?since=all").get_by_role("slider", name="In spans of 7 days")
+    chart.press("Home")
+    first, second, _ = server.api("spend?since=all").json()["days"]
+    shown = chart.get_attribute("aria-valuetext").partition("$")[2]
+    assert float(shown) == pytest.approx(first["cost"] + second["cost"], abs=0.005)
 
 
 def test_the_empty_state_gives_way_to_traffic_and_traffic_stays_text(serve, visit):

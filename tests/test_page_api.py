@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from dsh_budget.reports.contrast import differing_lines
-from tests.harness import COMMAND, cli, deny, eventually, logged, pointer_file, records
+from tests.harness import COMMAND, cli, deny, eventually, logged, pointer_file, records, write_rules
 from tests.logbook import Logbook
 from tests.standin import Say, call
 from tests.talk import Talk, output, read_result, source
@@ -148,6 +148,29 @@ def test_text_comes_from_the_real_dshs_log(serve, standin, dsh, workspace, home)
     assert not any(b"step_a(7, value)" in file.read_bytes() for file in home.rglob("*") if file.is_file())
 
 
+def test_a_session_that_joins_the_proxy_midway_has_its_text_and_all_its_steps(serve):
+    book = Logbook(name="one").say("Go.").step("bash", {}, "before the proxy").step().say("More.").step()
+    save_log(book)
+    proxy = serve("lean")
+    proxy.send(Talk(session="one").bash("before the proxy").answer().user("More."))
+    assert text_of(proxy, logged(1)[0])["blocks"][-1]["sent"] == "More."
+    assert proxy.api("session?id=one").json()["chart"]["labels"] == ["2.1"]
+    assert proxy.api("session?id=one&from=log").json()["chart"]["labels"] == ["1.1", "1.2", "2.1"]
+
+
+def test_savings_follow_a_change_of_currency(serve, tmp_path):
+    proxy, talk = serve({"extends": "lean"}), Talk()
+    proxy.send(talk)
+    proxy.send(talk.bash(output(900)))
+    logged(2)
+    dollars = proxy.api("spend").json()
+    write_rules(tmp_path / "rules.yml", {"extends": "lean", "currency": "CNY"})
+    yuan = proxy.api("spend").json()
+    rate = yuan["total"]["cost"] / dollars["total"]["cost"]
+    assert yuan["gates_saved"] == pytest.approx(rate * dollars["gates_saved"])
+    assert proxy.api("listing").json()["sessions"][0]["saved_cost"] == yuan["gates_saved"] > dollars["gates_saved"] > 0
+
+
 def test_without_a_log_the_text_is_what_we_hold_and_it_needs_the_token(serve, standin):
     proxy, talk = serve("lean"), Talk()
     proxy.send(talk)
@@ -241,7 +264,7 @@ def test_page_needs_no_proxy_and_shows_a_session_that_is_only_in_a_log(launch):
         "before": "coding agent.",
         "after": "different agent.",
     }
-    assert page.api("tools").json()["logs"] == 1
+    assert page.api("tools?with_logs").json()["logs"] == 1
     assert page.send(Talk()).status == 403
     for foreign in ({"host": "example.test"}, {"origin": "http://example.test"}):
         assert page.request("POST", "/context/api/budget", '{"perTurn": 1}', foreign).status == 403

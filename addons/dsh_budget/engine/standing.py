@@ -1,6 +1,7 @@
 """How much of each limit is used, when asked and when a call takes one near its end, and which calls are stopped."""
 
 from datetime import datetime, timedelta
+from typing import Any
 
 import msgspec
 
@@ -37,22 +38,26 @@ def used_now(store: Store, limits: tuple[Limit, ...], now: datetime, session: st
 def stops_standing(store: Store, budget: Budget, now: datetime) -> list[Stop]:
     """A denial stands until its cause is lifted, its day ends or its session goes on; briefly, if others go on."""
     stops = store.budgets.stops()
-    held = [each for each in stops if each.held and now - each.time < _STILL_HELD]
+    values = msgspec.to_builtins(budget)
+    held = [each for each in stops if each.held and now - each.time < _STILL_HELD and not _has_room(each, values)]
     today = store.budgets.day(now).name
     denied = [each for each in stops if not each.held and each.time.astimezone().date() >= today]
     return held + [
         each
         for each in denied
-        if not (_is_lifted(each, budget) or _went_on(store.ledger, each.session, each.time))
+        if not (_is_lifted(each, values) or _went_on(store.ledger, each.session, each.time))
         and (now - each.time < _JUST_DENIED or not _went_on(store.ledger, None, each.time))
     ]
 
 
-def _is_lifted(stop: Stop, budget: Budget) -> bool:
+def _has_room(stop: Stop, budget: dict[str, Any]) -> bool:
+    return bool(stop.needs) and all(budget[key] >= needed for key, needed in stop.needs.items())
+
+
+def _is_lifted(stop: Stop, budget: dict[str, Any]) -> bool:
     if not stop.needs:
         return False
-    values = msgspec.to_builtins(budget)
-    return budget.mode == "warn" or not any(0 < values[key] < needed for key, needed in stop.needs.items())
+    return budget["mode"] == "warn" or not any(0 < budget[key] < needed for key, needed in stop.needs.items())
 
 
 def _went_on(ledger: Ledger, session: str | None, since: datetime) -> bool:

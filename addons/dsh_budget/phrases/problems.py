@@ -1,4 +1,4 @@
-"""Why something that was typed is refused, for the values that the page can send."""
+"""Refusals that the page can meet."""
 
 from dsh_budget.phrases.phrase import Wording
 
@@ -25,7 +25,7 @@ class Problem(Wording):
     LOOP_OF_ONE = "loopSteps must be 2 or more, or 0 for none", "loopSteps 至少为 2，写 0 表示关闭"
     THRESHOLDS_CROSSED = (
         "warnThreshold ({warn}) is above alertThreshold ({alert})",
-        "提醒阈值 warnThreshold（{warn}）高于告警阈值 alertThreshold（{alert}）",
+        "warnThreshold（{warn}）高于 alertThreshold（{alert}）",
     )
     NO_PERIOD = (
         "{option}: write a number of days, such as 7d, or a date, such as 2027-01-31; got {typed}",
@@ -36,6 +36,7 @@ class Problem(Wording):
         "no session {name}; `dsh-budget sessions` lists them",
         "没有会话 {name}；`dsh-budget sessions` 可列出全部会话",
     )
+    NO_CALL_YET = "the first call of this session has not ended yet", "这个会话的第一次调用还没有结束"
     NO_ROW = "no row {number}", "没有第 {number} 行记录"
     NEEDS_TOKEN = (
         "text is shown only with the token in the page's printed address; `dsh-budget page` opens one",

@@ -53,7 +53,7 @@ def _checked(recorded: Recorded | None, row: Row) -> Located | None:
     # The log names an image in another way than the request did, so such a result has another hash.
     if any(block.digest.hex() not in hashes and not block.images for block in results):
         return None
-    if not results and any(note.new and note.part == "tool_results" for note in row.blocks):
+    if hashes and not results and hashes.isdisjoint(block.digest.hex() for block in prompt.blocks):
         return None
     reply = []
     if row.status in ("ok", "local"):  # else the log's answer is a retry's

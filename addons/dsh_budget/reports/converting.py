@@ -21,17 +21,15 @@ def in_latest_currency(ledger: Ledger, rules: Rules) -> list[Overview]:
 
 
 def _converted(overview: Overview, ledger: Ledger, pricing: Pricing) -> Overview:
-    """A saving is converted at the rate that the session's own prices imply."""
     currency = pricing.rules.currency
     totals = overview.totals
-    other = next((each for each, cost in totals.cost.items() if each != currency and cost), None)
-    if other is None:
+    if not any(each != currency and cost for each, cost in totals.cost.items()):
         return overview
-    paid = list(map(pricing.paid, bill_of(overview.session, "", metered_calls(ledger, overview.session)).parcels))
+    parcels = bill_of(overview.session, "", metered_calls(ledger, overview.session)).parcels
+    paid = list(map(pricing.paid, parcels))
     if None in paid:
         return overview
     cost = sum(each.total for each in paid if each)
-    rate = (cost - totals.cost.get(currency, 0)) / totals.cost[other]
-    saved = totals.saved_cost.get(currency, 0) + rate * totals.saved_cost.get(other, 0)
+    saved = pricing.converted(totals.saved_cost, parcels)
     totals = replace(totals, cost={currency: cost}, saved_cost={currency: saved})
     return replace(overview, currency=currency, totals=totals)

@@ -1,5 +1,6 @@
 """Parcels with their prices: what each one cost on its day, and what it would cost today."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from functools import cache
@@ -67,6 +68,15 @@ class Pricing:
         estimated = price.cost(parcel.estimated)
         reasoning = parcel.reasoning * price.output
         return Paid(by.uncached, by.cached, by.output, reasoning, estimated, self.model(parcel).at_list_price)
+
+    def converted(self, amounts: Mapping[str, float], parcels: list[Parcel]) -> float:
+        """Amounts by currency as one in ours, at the rate that these parcels' own prices imply."""
+        total = amounts.get(self.rules.currency, 0)
+        for currency in amounts.keys() - {self.rules.currency}:
+            billed = [each for each in parcels if each.billed and each.billed.currency == currency]
+            if then := sum(each.cost for each in billed):
+                total += amounts[currency] * sum(each.total for each in map(self.paid, billed) if each) / then
+        return total
 
     def today(self, parcel: Parcel, model: str = "") -> Price | None:
         """At the same hour of the same weekday."""

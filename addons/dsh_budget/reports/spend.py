@@ -25,6 +25,7 @@ class Group(Struct):
     estimated_cost: float = 0  # beside `cost`, as is the next
     not_billed_cost: float = 0
     unpriced_steps: int = 0
+    unrecorded_steps: int = 0  # those of them that have no usage; the rest are of these models
     unpriced_models: list[str] = []
     at_list_price: dict[str, float] = {}  # part of `cost`, by provider
     title: str | UnsetType = UNSET
@@ -78,7 +79,9 @@ def _add(group: Group, parcel: Parcel, paid: Paid | None, is_billed: bool) -> No
         _add_paid(group, parcel, paid)
     elif not (paid and parcel.usage.total):  # it has no price, or its log holds no usage
         group.unpriced_steps += parcel.steps or parcel.calls
-        if not paid and parcel.model not in group.unpriced_models:
+        if not (parcel.usage.total or parcel.estimated.total):
+            group.unrecorded_steps += parcel.steps or parcel.calls
+        elif parcel.model not in group.unpriced_models:
             group.unpriced_models.append(parcel.model)
 
 

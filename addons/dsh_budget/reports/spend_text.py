@@ -102,9 +102,11 @@ def _beside(total: Group) -> Iterator[str]:
     currency = total.currency
     if total.estimated_cost:
         yield f"Plus about {show.money(total.estimated_cost, currency)} for calls whose usage was not reported."
-    if total.unpriced_steps:
-        models = ", ".join(filter(None, total.unpriced_models)) or "no usage was recorded"
-        yield f"Plus {show.counted(total.unpriced_steps, 'step')} with no price ({models})."
+    if steps := total.unpriced_steps - total.unrecorded_steps:
+        models = ", ".join(filter(None, total.unpriced_models)) or "no model was named"
+        yield f"Plus {show.counted(steps, 'step')} with no price ({models})."
+    if total.unrecorded_steps:
+        yield f"Plus {show.counted(total.unrecorded_steps, 'step')} with no price (no usage was recorded)."
     for provider, cost in total.at_list_price.items():
         yield f"{show.money(cost, currency)} of it is {provider} at list price, which may not be what you pay."
     if total.not_billed_cost:

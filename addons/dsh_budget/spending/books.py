@@ -98,8 +98,13 @@ class Books:
 
     def gates_saved(self, period: Period) -> float:
         """Of the sessions that ended in the period."""
-        ended = (each for each in self.overviews.values() if period.holds(each.last.timestamp()))
-        return sum(each.totals.saved_cost.get(self._sources.rules.currency, 0) for each in ended)
+        ended = {each.session for each in self.overviews.values() if period.holds(each.last.timestamp())}
+        return sum(self.saved_in(bill) for bill in self.bills if bill.session in ended)
+
+    def saved_in(self, bill: Bill) -> float:
+        if bill.session not in self.overviews:
+            return 0
+        return self.pricing.converted(self.overviews[bill.session].totals.saved_cost, bill.parcels)
 
     def levers(self, period: Period, most_replays: int | None = None) -> list[Lever]:
         """`most_replays` bounds the logs that are replayed afresh. The largest go first."""

@@ -8,7 +8,6 @@ from msgspec import Struct
 from dsh_budget.reports.bills import Bill
 from dsh_budget.reports.spend import Group, Spend
 from dsh_budget.spending.books import Books
-from dsh_budget.store.summary import add_into
 
 
 class Listed(Struct):
@@ -21,7 +20,7 @@ class Listed(Struct):
     rules: str  # empty if none of it came through a proxy
     subagents: int
     spent: Group
-    saved_cost: dict[str, float]  # by currency
+    saved_cost: float
     unverified: bool
     title: str = ""
 
@@ -33,15 +32,14 @@ class Tree(Struct):
 
 def roots(books: Books) -> list[Listed]:
     families: defaultdict[str, list[Bill]] = defaultdict(list)
-    for bill in books.bills:
-        if bill.parcels or bill.session in books.overviews:  # DSH also logs sessions that never made a call
-            families[books.lineage(bill.session)[-1]].append(bill)
+    for bill in _with_calls(books.bills, books):
+        families[books.lineage(bill.session)[-1]].append(bill)
     return [_listed(root, bills, books) for root, bills in families.items()]
 
 
 def tree(books: Books, session: str) -> Tree | None:
     lines = {each: books.lineage(each) for each in books.parents}
-    bills = books.bills_of([each for each, line in lines.items() if session in line])
+    bills = _with_calls(books.bills_of([each for each, line in lines.items() if session in line]), books)
     if not bills:
         return None
     last = {bill.session: bill.last for bill in bills}
@@ -49,12 +47,14 @@ def tree(books: Books, session: str) -> Tree | None:
     return Tree(_listed(session, bills, books), [_listed(bill.session, [bill], books) for bill in bills])
 
 
+def _with_calls(bills: list[Bill], books: Books) -> list[Bill]:
+    """DSH also logs sessions that have made none."""
+    return [bill for bill in bills if bill.parcels or bill.session in books.overviews]
+
+
 def _listed(session: str, bills: list[Bill], books: Books) -> Listed:
     bills = sorted(bills, key=lambda bill: bill.session != session)
     metered = [books.overviews[bill.session] for bill in bills if bill.session in books.overviews]
-    saved: dict[str, float] = {}
-    for overview in metered:
-        add_into(saved, overview.totals.saved_cost)
     last = max([bill.last for bill in bills] + [each.last.timestamp() for each in metered])
     return Listed(
         session=session,
@@ -64,6 +64,6 @@ def _listed(session: str, bills: list[Bill], books: Books) -> Listed:
         rules=next((each.rules for each in metered), ""),
         subagents=sum(bill.session != session for bill in bills),
         spent=Spend(bills, {}, books.pricing).total(),
-        saved_cost=saved,
+        saved_cost=sum(map(books.saved_in, bills)),
         unverified=any(each.totals.unverified for each in metered),
     )

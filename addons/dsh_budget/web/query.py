@@ -55,7 +55,8 @@ class Query:
         return int(text)
 
     def store_of(self, session: str) -> Store:
-        """A session that went round the proxy gets its rows from a replay of its log."""
-        if session not in self.books.overviews and (log := self.books.log_of(session)):
+        """A session that went round the proxy gets its rows from a replay of its log, as any does on request."""
+        wants_log = session not in self.books.overviews or self.given.get("from") == "log"
+        if wants_log and (log := self.books.log_of(session)):
             return self.replays.store_of(log, self.rules)
         return self.store

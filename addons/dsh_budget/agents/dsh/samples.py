@@ -13,6 +13,7 @@ from dsh_budget.wire.reply import Usage
 
 _NOUNS = ("order", "cart", "invoice", "coupon", "refund", "stock", "parcel", "account", "session", "report")
 _VERBS = ("load", "check", "merge", "price", "total", "store", "notify", "parse")
+_PACKAGES = ("api", "core", "jobs")
 # Sizes, in sentences.
 _BUILT_IN = {
     "bash": 90, "read": 20, "edit": 40, "write": 30, "grep": 28, "glob": 28, "skill": 12, "todo_write": 34,
@@ -88,7 +89,7 @@ class Sample:
     def _action(self) -> tuple[str, Json, str]:
         dice = self._dice
         roll = dice.random()
-        path = f"{self._folder}/{dice.choice(_NOUNS)}_{dice.choice(_VERBS)}.py"
+        path = f"{self._folder}/{dice.choice(_PACKAGES)}/{dice.choice(_NOUNS)}_{dice.choice(_VERBS)}.py"
         lines = self._files.setdefault(path, [self._code() for _ in range(dice.randint(30, 130))])
         if roll < 0.3:
             numbered = "\n".join(f"{number}: {line}" for number, line in enumerate(lines, 1))
@@ -102,9 +103,11 @@ class Sample:
             return "write", {"file_path": path, "content": "\n".join(lines)}, f"Wrote {path}."
         if roll < 0.68:
             return "skill", {"name": "code-review"}, _prose(dice, 20)
+        if roll < 0.74:
+            return dice.choice(["grep", "glob", "subagent"]), {"query": dice.choice(_NOUNS)}, "\n".join(self._files)
         tests = [
             f"tests/{dice.choice(_NOUNS)}.py::{dice.choice(_VERBS)}_{number} ok in {dice.randint(1, 900)} ms"
-            for number in range(dice.choice([3, 5, 8, 12, 20, 30] * 3 + [240]))
+            for number in range(dice.choice([3, 5, 8, 12, 20, 30] * 4 + [240]))
         ]
         return "bash", {"command": f"pytest -v -k {dice.choice(_NOUNS)}"}, "\n".join(tests)
 

@@ -3,7 +3,7 @@ import { explain, Refusal } from "./api.js";
 import { exactlyWhen, exactMoney, money, shortId, tokens } from "./figures.js";
 import { html } from "./html.js";
 import { LimitForm } from "./limit-form.js";
-import { limitName } from "./names.js";
+import { limitName, withLimitNames } from "./names.js";
 import { Meter, Prose, Tag } from "./parts.js";
 import { sessionLink } from "./routing.js";
 import { t } from "./words.js";
@@ -15,6 +15,7 @@ export function Bar({ standing, session, refresh }) {
   const limits = settings.filter((each) => each.used != null && status.enabled);
   const mode = settings.find((each) => each.key === "mode").value;
   const effects = { warn: t("Limits only warn"), deny: t("Limits stop calls"), pause: t("Limits pause calls") };
+  const hasProxy = Boolean(status.upstream) || status.simulated;
   const causes = Object.groupBy(standing.stops, (stop) => [stop.held, ...Object.keys(stop.needs)].join());
   return html`
     <aside id="bar" aria-label=${t("Limits")}>
@@ -24,8 +25,8 @@ export function Bar({ standing, session, refresh }) {
           <span>${t("Through the proxy today")} <b>${chargedToday(today)}</b></span>`}
         <span class="state">
           ${!status.enabled && html`<${Tag} tone="bad">${t("Limits are off: the rules say enabled: false")}<//>`}
-          ${!status.upstream && !status.simulated && html`<${Tag} tone="warn">${t("No proxy is running, so no call is limited")}<//>`}
-          ${status.enabled && html`<a href="#budget">${limits.length ? effects[mode] : t("No limit is set")}</a>`}
+          ${!hasProxy && html`<${Tag} tone="warn">${t("No proxy is running, so no call is limited")}<//>`}
+          ${status.enabled && hasProxy && html`<a href="#budget">${limits.length ? effects[mode] : t("No limit is set")}</a>`}
         </span>
       </div>
       ${Object.entries(causes).map(([cause, stops]) => html`<${Stopped} key=${cause} stops=${stops} settings=${settings} refresh=${refresh} />`)}
@@ -80,9 +81,9 @@ function Stopped({ stops, settings, refresh }) {
       <p role="status">
         <b>${held ? t("Calls are paused.") : t("Calls are being denied; the last at {0}.", exactlyWhen(time))}</b>
         ${stops.slice(0, 3).map(({ session }) => html`<a href=${sessionLink(session)}>${shortId(session)}</a>`)}
-        <small><${Prose} text=${text} /></small>
+        <small><${Prose} text=${withLimitNames(text)} /></small>
       </p>
-      ${blocking.length > 0 && html`<${LimitForm} settings=${blocking} proposed=${proposed} action=${t("Raise the limit")} refresh=${refresh} />`}
+      ${blocking.length > 0 && html`<${LimitForm} settings=${blocking} proposed=${proposed} action=${t("Give it more room")} refresh=${refresh} />`}
     </div>`;
 }
 

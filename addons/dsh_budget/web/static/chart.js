@@ -4,7 +4,7 @@ import { html, useMemo, useState } from "./html.js";
 import { Key } from "./parts.js";
 import { t } from "./words.js";
 
-const MOST_BARS = 130;
+export const MOST_BARS = 130;
 const FEWEST_SLOTS = 14; // so that a few bars stay narrow
 
 // A series is { label, colour, values }. `line` is one that is drawn over the bars, and `marks` is { label, places }.

@@ -48,7 +48,7 @@ export function spent(group) {
 
 export function rowCost(row) {
   if (row.estimated_cost != null) return `~${stepMoney((row.cost ?? 0) + row.estimated_cost, row.currency)}`;
-  if (row.cost != null || row.usage || row.estimated_usage) return stepMoney(row.cost, row.currency);
+  if (row.cost != null || row.usage || row.estimated_usage || row.status === "ok") return stepMoney(row.cost, row.currency);
   return "–";
 }
 

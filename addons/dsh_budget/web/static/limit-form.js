@@ -1,7 +1,7 @@
 // A form for some of the budget's keys. What is typed stays as typed until it is saved; the rest follows the server.
-import { api, explain } from "./api.js";
+import { api, Refusal } from "./api.js";
 import { html, useLayoutEffect, useRef, useState } from "./html.js";
-import { limitName, modeName } from "./names.js";
+import { limitName, modeName, withLimitNames } from "./names.js";
 import { t } from "./words.js";
 
 const BARE_NUMBER = /^[\d.,。\s]+[km万]?$/i;
@@ -46,9 +46,14 @@ export function LimitForm({ settings, proposed = {}, action, describe, refresh }
       <div class="fields">${settings.map(field)}</div>
       <div class="actions">
         <button class="primary">${action}</button>
-        <span role="alert" class=${isSaved ? "good" : "bad"}>${isSaved && t("Saved.")}${outcome.error && explain(outcome.error)}</span>
+        <span role="alert" class=${isSaved ? "good" : "bad"}>${isSaved && t("Saved.")}${outcome.error && whyNotSaved(outcome.error)}</span>
       </div>
     </form>`;
+}
+
+function whyNotSaved(error) {
+  if (error instanceof Refusal) return withLimitNames(error.message);
+  return t("No answer came, so this may not be saved. Save it again.");
 }
 
 function Field({ setting: { key, currency }, draft, value, onEdit }) {

@@ -78,6 +78,9 @@ export const limitName = naming(() => ({
   alertThreshold: t("Alert at"),
 }));
 
+// The server names a limit by its key, which stays where it is part of a command or of the rules.
+export const withLimitNames = (text) => text.replace(/`.*?`|(?<![.\w])(per[A-Z]\w+|loopSteps|\w+Threshold)/g, (all, key) => (key ? limitName(key) : all));
+
 export const modeName = naming(() => ({
   warn: t("Warn only"),
   deny: t("Stop the request"),
@@ -86,7 +89,7 @@ export const modeName = naming(() => ({
 
 export const alertName = naming(() => ({
   budget: t("Over budget"),
-  nearing: t("Near a limit"),
+  nearing: t("Use of a limit"),
   deny: t("Denied"),
   pause: t("Paused"),
   resume: t("Wait over"),

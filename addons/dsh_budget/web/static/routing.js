@@ -51,7 +51,20 @@ function dropStrayClick(event) {
   event.stopPropagation();
 }
 
+// After a reload, the page is not as long as it was until its data has come.
+function returnAfterReload() {
+  const [path, scroll] = JSON.parse(sessionStorage.place ?? "[]");
+  if (path !== currentRoute().path || !scroll) return;
+  const growth = new ResizeObserver(() => {
+    scrollTo(0, scroll);
+    if (document.querySelector("main section") && !document.querySelector(".loading")) growth.disconnect();
+  });
+  growth.observe(document.body);
+}
+
 history.scrollRestoration = "manual";
+returnAfterReload();
+addEventListener("pagehide", () => (sessionStorage.place = JSON.stringify([currentRoute().path, scrollY])));
 addEventListener("scroll", notePlace);
 addEventListener("focusin", notePlace);
 addEventListener("click", dropStrayClick, true);

@@ -38,14 +38,16 @@ def standing(query: Query) -> Standing:
     store = query.store
     now = datetime.now(UTC)
     found = report(query)
-    used = used_now(store, limits.limits_of(found), now, query.given.get("session", ""))
+    stops = stops_standing(store, query.budget, now)
+    session = query.given.get("session") or next((each.session for each in stops), "")
+    used = used_now(store, limits.limits_of(found), now, session)
     alerted = [each.time.timestamp() for each in store.ledger.alerts(1)]
     return Standing(
         status=query.status,
         has_token=query.may_read_text,
         settings=limits.with_use(found, used).settings,
         today=today(query),
-        stops=stops_standing(store, query.budget, now),
+        stops=stops,
         revision=f"{store.ledger.last_id()} {alerted}",
     )
 

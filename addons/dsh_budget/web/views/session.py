@@ -5,6 +5,7 @@ from msgspec.structs import asdict
 
 from dsh_budget.config.limits import context_level
 from dsh_budget.errors import UserError
+from dsh_budget.phrases import Problem
 from dsh_budget.reports.growth import last_step
 from dsh_budget.reports.sessions import SessionRecord, session_record
 from dsh_budget.spending.listing import Listed, tree
@@ -81,7 +82,10 @@ class _Slice(Struct):
 def session(query: Query) -> SessionView:
     books = query.books
     name = query.given.get("id", "")
-    found = tree(books, name) or tree(books, query.store.ledger.find_session(name))
+    found = tree(books, name)
+    if found is None and query.store.sessions.revision(name):
+        raise UserError(Problem.NO_CALL_YET())
+    found = found or tree(books, query.store.ledger.find_session(name))
     if found is None:
         raise UserError("no session yet")
     name = found.whole.session

@@ -24,7 +24,7 @@ _ORDERS: dict[str, Callable[[Listed], Any]] = {
     "last": lambda each: each.last,
     "cost": lambda each: each.spent.cost + each.spent.estimated_cost,
     "steps": lambda each: each.spent.steps,
-    "saved": lambda each: each.saved_cost.get(each.spent.currency, 0),
+    "saved": lambda each: each.saved_cost,
     "title": lambda each: (each.title or show.short_id(each.session)).casefold(),
     "project": lambda each: show.project_name(each.workspace).casefold(),
 }

@@ -14,20 +14,22 @@ from dsh_budget.spending import advising
 from dsh_budget.web.query import Query
 
 _ADVISED = 25
-_LATEST_LOGS = 10  # fewer than the replays that are kept
+_LATEST_SESSIONS = 10  # fewer than the replays that are kept
 
 
 class ToolsView(Struct):
     tools: list[usage.ToolRecord]
     sources: list[usage.SourceRecord]
     skills: list[usage.SkillRecord]
-    logs: int  # how many were read, for want of a ledger
+    logs: int  # sessions among these that went round the proxy
     how_to_hide: Phrase  # empty if the rules hide unused tools already
 
 
 def tools(query: Query) -> ToolsView:
     metered = list(from_ledger(query.store.ledger))
-    found = metered or list(_from_logs(query))
+    found = metered.copy()
+    if "with_logs" in query.given:
+        found += _from_logs(query)
     records = usage.tools(found)
     how = SILENCE
     if not query.rules.toolset.enabled:
@@ -50,6 +52,7 @@ def sweep(query: Query) -> list[WasteRecord]:
 
 
 def _from_logs(query: Query) -> Iterator[Evidence]:
-    for bill in sorted(query.books.bills, key=lambda each: each.last)[-_LATEST_LOGS:]:
+    for bill in sorted(query.books.bills, key=lambda each: each.last)[-_LATEST_SESSIONS:]:
         with suppress(UserError):  # the session's own view says what is wrong with its log
-            yield from from_ledger(query.store_of(bill.session).ledger)
+            if (store := query.store_of(bill.session)) is not query.store:
+                yield from from_ledger(store.ledger)

@@ -51,7 +51,7 @@ function Trial({ trial: { file, time, arms, planned_runs: planned } }) {
     [t("Arm"), (arm) => arm.arm, "text wrap"],
     [t("Passed"), (arm) => `${arm.passed} / ${arm.runs}`],
     [t("Lost"), (arm) => arm.lost],
-    [t("Cost per pass"), (arm) => (arm.passed ? money(arm.level_cost_per_pass, arm.currency) : "–")],
+    [t("Cost per pass, at one price"), (arm) => (arm.passed ? money(arm.level_cost_per_pass, arm.currency) : "–")],
     [t("Billed"), (arm) => money(arm.cost, arm.currency) + (arm.estimated_cost ? ` + ~${money(arm.estimated_cost, arm.currency)}` : "")],
     [t("Steps"), (arm) => whole(arm.steps)],
   ];

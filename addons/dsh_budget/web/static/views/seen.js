@@ -13,7 +13,7 @@ const MOST_CHARS = 300_000; // of one text; a browser takes seconds to lay out m
 const FOLDED_PARTS = ["system", "agents", "skills", "runtime", "reasoning"];
 
 export function Seen({ session, id, query }) {
-  const answer = useApi(withQuery("text", { session, id }), (data) => data.source === "log");
+  const answer = useApi(withQuery("text", { session, id, from: query.from }), (data) => data.source === "log");
   const { data } = answer;
   if (!data) return html`<${Waiting} answer=${answer} />`;
   const calls = new Map(data.blocks.filter((each) => each.part === "tool_calls").map((each) => [each.call_id, each]));
@@ -69,7 +69,7 @@ function Piece({ piece, call, linkOf }) {
 
 function Changed({ piece: { received, sent, cut, added, targets, note }, linkOf }) {
   const lines = sum(cut.map(([start, end]) => end - start));
-  const label = lines ? t("As received; lines cut or shortened, and marked: {0}", whole(lines)) : t("As received");
+  const label = lines ? t("As received, with what was cut marked ({0} lines)", whole(lines)) : t("As received");
   return html`
     <div class="pair">
       <${Text} label=${label} text=${received} marked=${cut} Mark="del" />

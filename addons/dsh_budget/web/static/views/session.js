@@ -1,6 +1,6 @@
 import { useApi, withQuery } from "../api.js";
 import { Chart } from "../chart.js";
-import { exactMoney, percent, shortId, spent, stepMoney, tokens, when, whole } from "../figures.js";
+import { exactMoney, percent, shortId, spent, stepMoney, tokens, tone, when, whole } from "../figures.js";
 import { html, useEffect } from "../html.js";
 import { PART_COLOURS, partName } from "../names.js";
 import { Card, Meter, Note, Section, Tag, Waiting } from "../parts.js";
@@ -8,27 +8,29 @@ import { changeQuery, sessionLink, stepLink } from "../routing.js";
 import { Table } from "../table.js";
 import { t } from "../words.js";
 import { Requests } from "./requests.js";
-import { hitRate, saved, savedTone, SessionName } from "./sessions.js";
+import { hitRate, saved, SessionName } from "./sessions.js";
 import { Beside, costSeries, CostSplit } from "./spend.js";
 
 const CRITICAL = 0.95;
 
 export function SessionView({ route: { session, query } }) {
-  const answer = useApi(withQuery("session", { id: session, start: query.start }));
+  const address = withQuery("session", { ...query, id: session });
+  const answer = useApi(address);
   const { data } = answer;
   // The list opens on the latest requests, and its start is then fixed, so that new ones only add to its end.
   useEffect(() => {
-    if (data && query.start == null) changeQuery({ start: data.requests.start });
-  }, [data, query.start]);
+    if (data && answer.address === address && query.start == null) changeQuery({ start: data.requests.start });
+  }, [data, address]);
   if (!data) return html`<${Waiting} answer=${answer} />`;
-  const linkOf = (id) => stepLink(data.session, id, { start: data.requests.start });
+  const linkOf = (id) => stepLink(data.session, id, { ...query, start: data.requests.start });
   const own = data.members.find((each) => each.session === data.session);
   return html`
     <${Title} listed=${data.whole} />
     <${Waiting} answer=${answer} />
     <${Totals} data=${data} own=${own} />
     <${Beside} group=${data.whole.spent} />
-    <${Note} text=${whatIsMissing(data, own)} />
+    <${Source} data=${data} own=${own} />
+    <${Note} text=${data.currency !== data.whole.spent.currency && t("Its steps are in {0}, as they were priced then. The totals are priced again in {1}.", data.currency, data.whole.spent.currency)} />
     ${data.whole.spent.cost > 0 && html`<${Section} title=${t("Where it went")}><${CostSplit} group=${data.whole.spent} /><//>`}
     ${data.chart.ids.length > 0 && html`<${Charts} data=${data} linkOf=${(at) => linkOf(data.chart.ids[at])} />`}
     ${data.context && html`<${Room} context=${data.context} />`}
@@ -52,7 +54,7 @@ function Totals({ data, own }) {
       <${Card} label=${t("Cost")} value=${spent(all.spent)}>
         ${own && all.subagents > 0 && t("{0} without its subagents", spent(own.spent))}
       <//>
-      <${Card} label=${t("Saved")} value=${saved(all)} tone=${savedTone(all)}>${all.unverified ? t("unverified") : t("by the gates, net")}<//>
+      <${Card} label=${t("Saved")} value=${saved(all)} tone=${tone(all.saved_cost)}>${all.unverified ? t("unverified") : t("by the gates, net")}<//>
       <${Card} label=${t("Steps")} value=${whole(steps)}>${data.model}<//>
       <${Card} label=${t("Output")} value=${tokens(usage.output)}>${t("tokens")}<//>
       <${Card} label=${t("Uncached input")} value=${tokens(usage.input + usage.cache_write)}>${t("tokens")}<//>
@@ -60,11 +62,14 @@ function Totals({ data, own }) {
     </div>`;
 }
 
-function whatIsMissing(data, own) {
-  if (!own) return t("We hold no call of this session itself, only of the subagents that it started.");
-  if (data.from_log) return t("This session did not come through the proxy. Its steps are rebuilt from DSH's log.");
-  if (own.spent.steps <= data.steps) return "";
-  return t("Steps that went round the proxy: {0}. They are in the totals, from DSH's log, but not below.", whole(own.spent.steps - data.steps));
+function Source({ data, own }) {
+  const note = (text, link, query) => html`<p class="note">${text} ${link && html`<a href=${sessionLink(data.session, query)}>${link}</a>`}</p>`;
+  if (!own) return note(t("We hold no call of this session itself, only of the subagents that it started."));
+  if (!own.rules) return note(t("This session did not come through the proxy. Its steps are rebuilt from DSH's log."));
+  if (data.from_log) return note(t("These steps are rebuilt from DSH's log, as they were before any gate."), t("Show the proxy's rows"), {});
+  if (own.spent.steps <= data.steps) return null;
+  const missing = t("Steps that went round the proxy: {0}. They are in the totals, but not below.", whole(own.spent.steps - data.steps));
+  return note(missing, t("Show every step, from DSH's log"), { from: "log" });
 }
 
 function Charts({ data: { chart, currency }, linkOf }) {

@@ -1,5 +1,5 @@
 import { useApi, withQuery } from "../api.js";
-import { money, percent, projectName, promptOf, shortId, spent, sum, tone, when, whole } from "../figures.js";
+import { money, percent, projectName, promptOf, shortId, spent, tone, when, whole } from "../figures.js";
 import { html } from "../html.js";
 import { Note, Pager, Section, Tag, Waiting } from "../parts.js";
 import { changeQuery, sessionLink } from "../routing.js";
@@ -35,18 +35,13 @@ export const SessionName = ({ listed }) => html`<a href=${sessionLink(listed.ses
 
 export const hitRate = (usage) => percent(usage.cache_read / promptOf(usage));
 
-export const savedTone = (listed) => tone(sum(Object.values(listed.saved_cost)));
-
-export function saved(listed) {
-  const amounts = Object.entries(listed.saved_cost).map(([currency, amount]) => money(amount, currency));
-  return amounts.join(" + ") || "–";
-}
+export const saved = (listed) => (listed.saved_cost ? money(listed.saved_cost, listed.spent.currency) : "–");
 
 function columns() {
   const name = (each) => html`
     <${SessionName} listed=${each} />
     ${each.subagents > 0 && html`<small>${t("Subagents: {0}", each.subagents)}</small>`}`;
-  const saving = (each) => html`<span class=${savedTone(each)}>${saved(each)}</span>${each.unverified && html`<small>${t("unverified")}</small>`}`;
+  const saving = (each) => html`<span class=${tone(each.saved_cost)}>${saved(each)}</span>${each.unverified && html`<small>${t("unverified")}</small>`}`;
   return [
     [t("Session"), name, "text wrap", "title"],
     [t("Project"), (each) => projectName(each.workspace), "text wrap soft", "project"],

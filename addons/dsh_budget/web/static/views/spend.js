@@ -1,7 +1,7 @@
 // What am I spending, and what would save most?
 import { useApi, withQuery } from "../api.js";
-import { Chart } from "../chart.js";
-import { exactMoney, money, percent, projectName, shortId, spent, tone, whole } from "../figures.js";
+import { Chart, MOST_BARS } from "../chart.js";
+import { exactMoney, money, percent, projectName, shortId, spent, sum, tone, whole } from "../figures.js";
 import { html } from "../html.js";
 import { COST_COLOURS, costName, PART_COLOURS } from "../names.js";
 import { Card, Meter, Note, Prose, Section, Split, Waiting } from "../parts.js";
@@ -10,6 +10,7 @@ import { Table } from "../table.js";
 import { t } from "../words.js";
 import { NoCallsYet } from "./empty.js";
 
+const NOTABLE_RISE = 1.05;
 const DAY_MS = 86_400_000;
 const LONG_PERIOD_DAYS = 62; // beyond it, the chart starts at the first day with a call
 
@@ -26,10 +27,12 @@ export function SpendView({ route: { query }, standing }) {
 // What a group's total leaves out.
 export function Beside({ group }) {
   const show = (amount) => money(amount, group.currency);
-  const models = group.unpriced_models.filter(Boolean).join(", ") || t("no usage was recorded");
+  const models = group.unpriced_models.filter(Boolean).join(", ") || "?";
+  const unlisted = group.unpriced_steps - group.unrecorded_steps;
   const texts = [
     group.estimated_cost > 0 && t("~{0} is our estimate, for calls whose usage was not reported.", show(group.estimated_cost)),
-    group.unpriced_steps > 0 && t("Steps with no price, which are not in the total: {0} ({1}).", whole(group.unpriced_steps), models),
+    unlisted > 0 && t("Steps whose model has no price, which are not in the total: {0} ({1}).", whole(unlisted), models),
+    group.unrecorded_steps > 0 && t("Steps with no recorded usage, which are not in the total: {0}.", whole(group.unrecorded_steps)),
     group.not_billed_cost > 0 && t("Not in the total: {0}, at list price, on plans marked as not billed.", show(group.not_billed_cost)),
     ...Object.entries(group.at_list_price).map(([name, cost]) => t("{0} is {1} at list price, which may not be what you pay.", show(cost), name)),
   ];
@@ -85,7 +88,7 @@ function Bill({ data, list }) {
     </div>
     <${Beside} group=${total} />
     ${data.problems.map((text) => html`<${Note} text=${text} />`)}
-    ${!data.days.length && html`<p class="soft">${t("No calls in this period.")}</p>`}
+    ${!data.days.length && html`<p class="soft">${t("No calls in this period.")} <a href="#spend?since=all">${t("Show all the earlier ones")}</a></p>`}
     ${total.cost > 0 && html`
       <${Section} title=${t("Where it went")}><${CostSplit} group=${total} /><//>
       <${Levers} data=${data} list=${list} />
@@ -98,21 +101,29 @@ function Bill({ data, list }) {
 }
 
 function Days({ data }) {
+  const spans = spansOf(data);
+  const costs = new Map(data.days.map((day) => [day.key, { ...day.cost_by, estimated: day.estimated_cost }]));
+  const series = costSeries((part) => spans.map((days) => sum(days.map((day) => costs.get(day)?.[part] ?? 0))));
+  const title = spans[0].length > 1 ? t("In spans of {0} days", spans[0].length) : t("By day");
+  const { currency } = data.total;
+  return html`
+    <${Section} title=${title}>
+      <${Chart}
+        title=${title} data=${data} labels=${spans.map((days) => days[0])} series=${series}
+        show=${(amount) => money(amount, currency)} showTick=${(amount) => exactMoney(amount, currency)}
+        linkOf=${(at) => withQuery("#spend", { since: spans[at][0], until: spans[at].at(-1) })}
+      />
+    <//>`;
+}
+
+// The days of each bar: one or, where the chart has too few bars for that, whole weeks.
+function spansOf(data) {
   const last = Date.parse(data.last);
   let first = Date.parse(data.first);
   if (last - first > LONG_PERIOD_DAYS * DAY_MS) first = Date.parse(data.days[0].key);
-  const labels = Array.from({ length: (last - first) / DAY_MS + 1 }, (_, at) => new Date(first + at * DAY_MS).toISOString().slice(0, 10));
-  const costs = new Map(data.days.map((day) => [day.key, { ...day.cost_by, estimated: day.estimated_cost }]));
-  const series = costSeries((part) => labels.map((day) => costs.get(day)?.[part] ?? 0));
-  const { currency } = data.total;
-  return html`
-    <${Section} title=${t("By day")}>
-      <${Chart}
-        title=${t("By day")} data=${data} labels=${labels} series=${series}
-        show=${(amount) => money(amount, currency)} showTick=${(amount) => exactMoney(amount, currency)}
-        linkOf=${(at) => withQuery("#spend", { since: labels[at], until: labels[at] })}
-      />
-    <//>`;
+  const days = Array.from({ length: (last - first) / DAY_MS + 1 }, (_, at) => new Date(first + at * DAY_MS).toISOString().slice(0, 10));
+  const length = days.length > MOST_BARS ? 7 * Math.ceil(days.length / MOST_BARS / 7) : 1;
+  return Object.values(Object.groupBy(days, (_, at) => Math.floor(at / length)));
 }
 
 export function costSeries(valuesOf) {
@@ -130,7 +141,7 @@ function Dearest({ groups, name, list }) {
   return html`<${Table} columns=${columns} rows=${groups} keyOf=${(group) => group.key} list=${list} />`;
 }
 
-function Levers({ data: { levers, not_replayed: notReplayed }, list }) {
+function Levers({ data: { total, levers, not_replayed: notReplayed }, list }) {
   const bases = {
     exact: t("exact, if the model behaves the same"),
     billed: t("as billed"),
@@ -150,13 +161,15 @@ function Levers({ data: { levers, not_replayed: notReplayed }, list }) {
     [t("Basis"), (lever) => bases[lever.basis], "text soft"],
   ];
   const [largest] = levers;
-  const today = largest && money(largest.saving / largest.share, largest.currency);
+  const today = largest && largest.saving / largest.share;
+  const opening = [
+    today > NOTABLE_RISE * total.cost && t("Prices have risen."),
+    t("These calls would cost {0} at today's prices. The changes overlap, so do not add them up.", money(today, total.currency)),
+  ];
   return html`
     <${Section} title=${t("What would save most")}>
+      <p>${largest ? opening.filter(Boolean).join(" ") : t("No change that we can price would save 1% or more.")}</p>
       ${largest && html`<${Table} columns=${columns} rows=${levers} keyOf=${(lever) => lever.lever} list=${list} />`}
-      <${Note} text=${largest
-        ? t("These calls would cost {0} at today's prices. The changes overlap, so do not add them up.", today)
-        : t("No change that we can price would save 1% or more.")} />
       <${Note} text=${notReplayed > 0 && t("Sessions not yet priced for trimming: {0}. `dsh-budget spend --levers` replays them.", notReplayed)} />
     <//>`;
 }

@@ -11,7 +11,7 @@ import { causeName, events } from "./requests.js";
 import { Decisions, Seen } from "./seen.js";
 
 export function StepView({ route: { session, row: id, query }, standing }) {
-  const answer = useApi(withQuery("explanation", { session, id }));
+  const answer = useApi(withQuery("explanation", { session, id, from: query.from }));
   const { data } = answer;
   const back = html`<a href=${sessionLink(session, query)}>← ${data?.title || shortId(session)}</a>`;
   if (!data) return html`<div class="spread">${back}</div><${Waiting} answer=${answer} />`;
@@ -20,7 +20,7 @@ export function StepView({ route: { session, row: id, query }, standing }) {
   const move = (label, to) => html`<button disabled=${to == null} onClick=${() => moveTo(stepLink(session, to, query))}>${label}</button>`;
   const tools = row.blocks.filter((note) => note.part === "tools" || !standing.has_token);
   return html`
-    <div class="spread">${back}<div class="pager">${move(t("Previous"), data.previous)}${move(t("Next"), data.next)}</div></div>
+    <div class="spread">${back}<div class="pager">${move(t("Previous step"), data.previous)}${move(t("Next step"), data.next)}</div></div>
     <${Waiting} answer=${answer} />
     <div class="title">
       <h1>${kindName(row.kind)} ${row.turn}.${row.step}</h1>
@@ -55,13 +55,19 @@ function Cost({ row, by }) {
     estimate && t("Not reported, so charged as our estimate: {0} in, at the uncached price, and {1} out; {2}.", whole(promptOf(estimate)), whole(estimate.output), stepMoney(row.estimated_cost, currency)),
     row.at_list_price && t("{0} is shown at list price, which may not be what you pay.", row.provider),
     !row.forwarded && t("It was not sent, and cost nothing."),
-    row.forwarded && !usage && !estimate && (row.cost == null ? t("The provider refused it, so it cost nothing.") : t("It is billed by the call.")),
+    row.forwarded && !usage && !estimate && whyNoUsage(row),
   ];
   return html`
     <${Section} title=${t("What it cost")} aside=${html`<b>${rowCost(row)}</b>`}>
       ${lines && html`<${Table} columns=${columns} rows=${lines} keyOf=${({ part }) => part} />`}
       ${notes.map((text) => html`<${Note} text=${text} />`)}
     <//>`;
+}
+
+function whyNoUsage(row) {
+  if (row.cost != null) return t("It is billed by the call.");
+  if (row.status === "error") return t("The provider refused it, so it cost nothing.");
+  return t("No usage was recorded, so it has no price.");
 }
 
 function Growth({ row, growth }) {

@@ -10,7 +10,7 @@ import { NoCallsYet } from "./empty.js";
 const OUR_OWN = "dsh-budget";
 
 export function ToolsView({ standing }) {
-  const answer = useApi("tools");
+  const answer = useApi("tools?with_logs");
   const { data } = answer;
   if (!data) return html`<${Waiting} answer=${answer} />`;
   if (!data.tools.length) return html`<${NoCallsYet} status=${standing.status} />`;
@@ -20,7 +20,7 @@ export function ToolsView({ standing }) {
     <small>${t("{1} of {0} called, {2} hidden", row.tools, row.tools_called, row.tools_hidden)}</small>`;
   const tool = (row) => html`
     ${row.tool}${row.hidden && html`<${Tag} tone="good">${t("hidden")}<//>`}${isIdle(row) && html`<${Tag} tone="warn">${t("never used")}<//>`}`;
-  const skill = (row) => html`${row.skill}${row.lazy_load && html`<${Tag} tone="warn">${t("never used")}<//>`}`;
+  const skill = (row) => html`${row.skill}${!row.uses && html`<${Tag} tone="warn">${t("never used")}<//>`}`;
   return html`
     <${Waiting} answer=${answer} />
     <${NextSteps} data=${data} />
@@ -56,7 +56,7 @@ function NextSteps({ data }) {
     <${Section} title=${t("What to do next")}>
       ${steps.length ? html`<ol>${steps.map((text) => html`<li><${Prose} text=${text} /></li>`)}</ol>` : html`<p>${t("Nothing: every tool that is sent gets called.")}</p>`}
       <${Note} text=${t("Each tool's definition is sent at every step, mostly at the cached price. Hidden means hidden in the latest session that had it.")} />
-      <${Note} text=${data.logs > 0 && t("No call has come through the proxy, so this is from DSH's latest logs: {0}.", data.logs)} />
+      <${Note} text=${data.logs > 0 && t("Of your ten latest sessions, those read from DSH's logs: {0}. Older ones count only if they came through the proxy.", data.logs)} />
     <//>`;
 }
 
