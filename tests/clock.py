@@ -1,4 +1,4 @@
-"""`dsh-budget`, with the time of each call read from the file that TEST_CLOCK names."""
+"""`dsh-budget`, with the time of each call, and the page's today, read from the file that TEST_CLOCK names."""
 
 import os
 from datetime import datetime
@@ -6,6 +6,7 @@ from pathlib import Path
 
 from dsh_budget.cli import main
 from dsh_budget.engine import attempt
+from dsh_budget.web.views import limits, spend
 
 
 class _Clock:
@@ -13,7 +14,11 @@ class _Clock:
     def now(zone):
         return datetime.fromisoformat(Path(os.environ["TEST_CLOCK"]).read_text()).astimezone(zone)
 
+    @classmethod
+    def today(cls):
+        return cls.now(None).date()
+
 
 if __name__ == "__main__":
-    attempt.datetime = _Clock
+    attempt.datetime = limits.datetime = spend.date = _Clock
     main()

@@ -124,6 +124,17 @@ def dsh(tmp_path, workspace, standin):
 
 
 @pytest.fixture
+def clock(tmp_path, monkeypatch):
+    def set_to(moment):
+        (tmp_path / "next").write_text(moment)
+        (tmp_path / "next").replace(tmp_path / "clock")
+
+    monkeypatch.setenv("TEST_CLOCK", str(tmp_path / "clock"))
+    set_to("2027-03-09T10:00+08:00")  # a Tuesday, at peak
+    return set_to
+
+
+@pytest.fixture
 def zone(monkeypatch):
     yield lambda name: (monkeypatch.setenv("TZ", name), time.tzset())
     monkeypatch.undo()

@@ -25,6 +25,7 @@ from tests.standin import PrefixCache, Seen
 ROOT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent
 COMMAND = [sys.executable, "-m", "dsh_budget"]
+CLOCKED = (sys.executable, str(ROOT / "tests/clock.py"))  # with the `clock` fixture
 KEY = "sk-dummy-0123456789"
 DIALECTS = {"messages": MESSAGES, "chat": CHAT}
 

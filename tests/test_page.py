@@ -11,7 +11,7 @@ import pytest
 from msgspec.structs import replace
 
 from dsh_budget.store.posting import Posting
-from tests.harness import COMMAND, ROOT, deny, eventually, logged, write_rules
+from tests.harness import CLOCKED, COMMAND, ROOT, deny, eventually, logged, write_rules
 from tests.standin import Say
 from tests.talk import TOOLS, Talk, output, source
 
@@ -224,6 +224,16 @@ def test_rows_say_what_became_of_them(serve, standin, visit):
     assert "Calls are being denied" in page.inner_text("#bar")
     page.click("nav >> text=Spend")
     page.wait_for_selector(".card:has-text('Spent today') >> text=unpriced")
+
+
+def test_today_starts_afresh_at_midnight_with_no_call_to_prompt_it(launch, standin, clock, visit):
+    proxy = launch("--upstream", standin.url, command=(*CLOCKED, "serve", "--port", "0"))
+    proxy.send(Talk())
+    page = visit(proxy)
+    todays = page.locator("#bar b, .card:has-text('Spent today') b").all_inner_texts
+    eventually(lambda: len(todays()) == 2 and "$0.0000" not in todays())
+    clock("2027-03-10T10:00+08:00")
+    eventually(lambda: todays() == ["$0.0000"] * 2)
 
 
 def test_the_newest_of_many_steps_is_drawn_and_the_keyboard_reaches_it(bench, launch, visit):

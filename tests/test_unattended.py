@@ -3,7 +3,6 @@
 import json
 import os
 import subprocess
-import sys
 from datetime import UTC, datetime
 
 import pytest
@@ -13,23 +12,10 @@ from dsh_budget.agents.dsh.logs.recording import Recording
 from dsh_budget.config.loading import load_pack
 from dsh_budget.engine.attempt import Hold
 from dsh_budget.replay.playing import Player
-from tests.harness import ROOT, cli, deny, eventually, logged, records, write_rules
+from tests.harness import CLOCKED, cli, deny, eventually, logged, records, write_rules
 from tests.standin import Say, StandIn, call
 from tests.talk import Talk
 from tests.test_providers import HEADLESS, UNTITLED
-
-CLOCKED = (sys.executable, str(ROOT / "tests/clock.py"))
-
-
-@pytest.fixture
-def clock(tmp_path, monkeypatch):
-    def set_to(moment):
-        (tmp_path / "next").write_text(moment)
-        (tmp_path / "next").replace(tmp_path / "clock")
-
-    monkeypatch.setenv("TEST_CLOCK", str(tmp_path / "clock"))
-    set_to("2027-03-09T10:00+08:00")  # a Tuesday, at peak
-    return set_to
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """DSH's logs as far as money goes, each read once and then kept."""
 
+import threading
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from dsh_budget.errors import UserError
 from dsh_budget.store.sqlite.history import History, Kept
 
 _BATCH = 50
+_IN_TURN = threading.Lock()  # the page's requests would each read the same new logs
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,8 @@ class Logs:
         if sessions is not None:
             files = [file for file in files if file.parent.name in sessions]
         try:
-            known = self._brought_up_to_date(self._own, files)
+            with _IN_TURN:
+                known = self._brought_up_to_date(self._own, files)
         except UserError as error:
             self._tell(str(error))
             known = self._own.all()
