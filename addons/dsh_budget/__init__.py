@@ -1,3 +1,3 @@
 """A proxy between DeepSeek Harness and the DeepSeek API that measures, trims and limits token use."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -44,7 +44,7 @@ class Advice(Wording):
     PROVIDERS_MISSES = (
         "In most, nothing in the prompt had changed: the provider lost its cache. No setting helps; compare "
         "providers with `dsh-budget spend --by provider`.",
-        "多数情况下提示词并未变化，是服务方丢失了缓存。只有更换服务方才可能改善。",
+        "多数情况下提示词并未变化，是服务商丢失了缓存。只有更换服务商才可能改善。",
     )
     COMPACT_AT = "Compact at {tokens:,} tokens", "在 {tokens:,} token 时压缩"
     SET_COMPACTION = (

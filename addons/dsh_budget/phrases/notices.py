@@ -122,7 +122,7 @@ class Notice(Wording):
     CACHE_FELL = "cache hit rate fell to {rate}: {miss}", "缓存命中率降至 {rate}：{miss}"
     MISS_BY_PROVIDER = (
         "nothing in the prompt changed, so the provider dropped its cache; {tokens} tokens missed the cache{cost}",
-        "提示词没有变化，是服务方丢弃了缓存；{tokens} token 未命中缓存{cost}",
+        "提示词没有变化，是服务商丢弃了缓存；{tokens} token 未命中缓存{cost}",
     )
     MISS_BY_CHANGE = (
         "{who} changed the prompt ({where}); {tokens} tokens missed the cache{cost}",

@@ -43,7 +43,7 @@ def estimate(runs: int, earlier: list[Result], ledger: Ledger, currency: str) ->
     if any(costs):
         return f"about {show.money(runs * fmean(costs), currency)}, going by this trial's runs so far"
     recent = families(ledger.latest_families(50, 0)[0])
-    if costs := list(filter(None, (each.totals.cost.get(currency) for each in recent))):
+    if costs := list(filter(None, (each.totals.cost.get(currency) for each in recent if each.totals.steps))):
         return f"about {show.money(runs * median(costs), currency)}, going by your recent sessions"
     flash, pro = (show.money(runs * each, "USD") for each in _PUBLISHED_DOLLARS)
     return f"about {flash} on Flash or {pro} on Pro, going by six published sessions"
