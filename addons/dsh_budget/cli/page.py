@@ -20,8 +20,11 @@ def page(
 
     Example: dsh-budget page
     """
+    from dsh_budget.config.loading import load_rules
     from dsh_budget.launch.viewing import show_page
 
+    if rules:
+        load_rules(rules)  # a mistake in them ends the command
     show_page(port, lambda: rules or rules_source(), opens)
 
 

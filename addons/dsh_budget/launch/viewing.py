@@ -12,6 +12,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from dsh_budget.config.loading import load_pack
 from dsh_budget.config.schema import Rules
 from dsh_budget.config.watching import WatchedRules
 from dsh_budget.errors import UserError
@@ -51,22 +52,28 @@ class _Standing:
         self._home = home
         self._source = source
         self._simulated = simulated
-        self._watched = WatchedRules(source())
         self._proxy: Status | None = None
+        self._watched: WatchedRules | None = None
         self.look_again()
+        if not (self._watched or self._proxy):
+            self._watched = WatchedRules(source())  # to say what is wrong with them
 
     def look_again(self) -> None:
         self._proxy = next(iter(running_proxies(self._home)), None)
-        with suppress(UserError):  # the last good rules stay
-            if (source := self._source()) != self._watched.source:
+        source = self._source()
+        if not (self._watched and self._watched.source == source):
+            with suppress(UserError):  # the last good rules stay
                 self._watched = WatchedRules(source)
         open_for_reports(self._home).close()  # records the calls of a proxy that died
 
     def rules(self) -> Rules:
-        return self._watched.current().rules
+        """If a proxy's file has been broken all along, the prices that we ship, in its currency."""
+        if self._watched:
+            return self._watched.current().rules
+        return replace(load_pack("observe").rules, currency=self.status().currency)
 
     def status(self) -> Status:
-        status = self._proxy or status_of(self._watched, str(self._home), "")
+        status = self._proxy or status_of(self._watched or WatchedRules("observe"), str(self._home), "")
         return replace(status, is_proxy=False, simulated=self._simulated)
 
 
