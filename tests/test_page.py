@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from dsh_budget.store.posting import Posting
 from tests.harness import CLOCKED, COMMAND, ROOT, deny, eventually, logged, write_rules
 from tests.standin import Say
-from tests.talk import TOOLS, Talk, output, source
+from tests.talk import TOOLS, Talk, output, read_result, source
 
 HOSTILE = "<img src=x onerror=window.hacked=1>"
 STATIC = ROOT / "addons/dsh_budget/web/static"
@@ -239,12 +239,13 @@ def test_today_starts_afresh_at_midnight_with_no_call_to_prompt_it(launch, stand
 def test_the_newest_of_many_steps_is_drawn_and_the_keyboard_reaches_it(bench, launch, visit):
     filling = bench("observe")
     filling.send(talk := Talk())
+    page = visit(launch(command=[*COMMAND, "page", "--no-open"]), f"session/{talk.session}")
     for number in range(2, 401):
         size = 50_000 if number in (7, 400) else 1000
         row = replace(filling.row, step=number, time=datetime.now(UTC) + timedelta(milliseconds=number))
         row = replace(row, sent_tokens=size, received_tokens=size, parts=dict.fromkeys(row.parts, 0) | {"user": size})
         filling.store.budgets.settle(Posting(str(number), row, {}))
-    page = visit(launch(command=[*COMMAND, "page", "--no-open"]), f"session/{talk.session}")
+    page.wait_for_selector("td a:text-is('1.400')")
     chart = page.get_by_role("slider", name="Prompt by step")
     heights = [
         float(each) for each in re.findall(r"v([\d.]+)", chart.locator("path[fill='#e86a9a']").get_attribute("d"))
@@ -275,12 +276,15 @@ def test_the_empty_state_gives_way_to_traffic_and_traffic_stays_text(serve, visi
     talk = Talk(session=f"{HOSTILE}/?#&+%", cwd=HOSTILE, tools=TOOLS)
     proxy.send(talk.user(f"<system-reminder>\n<available_skills>\n- `{HOSTILE}`: x\n</available_skills>"))
     proxy.send(talk.read(HOSTILE, source(60, HOSTILE)))
-    proxy.send(talk.read(HOSTILE, source(60, HOSTILE)).bash(output(900, HOSTILE)))
+    again = ("read", {"file_path": HOSTILE}, read_result(HOSTILE, source(60, HOSTILE)), False)
+    proxy.send(talk.calls([again, ("bash", {"command": "make"}, output(900, HOSTILE), False)]))
     logged(3)
     page.click("section:has-text('Dearest sessions') a")
     assert page.inner_text("main h1") == talk.session
     page.click("td a:text-is('1.3')")
-    assert HOSTILE in page.inner_text("pre del")
+    assert HOSTILE in page.inner_text("details:has-text('Result of bash') pre del")
+    page.click("text=It points at a result in step 1.2")
+    page.wait_for_selector("h1:text-is('Step 1.2')")
     page.click("nav >> text=Tools")
     page.wait_for_selector("main[data-view=tools] td")
     assert HOSTILE in page.inner_text("main")

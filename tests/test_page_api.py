@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from dsh_budget.launch.presence import probe
 from dsh_budget.reports.contrast import differing_lines
 from tests.harness import COMMAND, cli, deny, eventually, logged, pointer_file, records, write_rules
 from tests.logbook import Logbook
@@ -148,6 +149,41 @@ def test_text_comes_from_the_real_dshs_log(serve, standin, dsh, workspace, home)
     assert not any(b"step_a(7, value)" in file.read_bytes() for file in home.rglob("*") if file.is_file())
 
 
+def test_what_is_shown_as_new_adds_up_to_what_the_model_got(serve, standin, dsh, workspace):
+    """Through a tool load, a local answer, pruning and compaction."""
+    for name in "abcdef":
+        (workspace / f"{name}.py").write_text("\n".join(source(200, name)), "utf-8")
+    proxy = serve("lean")
+    agent = dsh(proxy.url, [{"id": "compaction-basic", "config": {"thresholdRatio": 0.02, "retainTokens": 2000}}])
+    standin.script.extend([call("load_tools", names=["workflow"]), Say()])
+    agent.run("Begin.", session_id="one")
+    agent.run("/budget", session_id="one")
+    standin.script.append(call("bash", command="seq 1 5000", description="count"))
+    standin.script.extend(call("read", file_path=f"{name}.py") for name in "abcdef")
+    agent.run("Go on.", session_id="one")
+    agent.close()
+    rows = [row for row in records("log", "--all") if row["kind"] == "step" and row["forwarded"]]
+    shown = []
+    differences = {}
+    announced = []
+    for row, request, before in zip(rows, standin.steps, [None, *standin.steps], strict=False):
+        seen = text_of(proxy, row)
+        shown += seen["blocks"]
+        announced += [(each["tool"], bool(row["cache_miss"])) for each in seen["blocks"] if each["is_ours"]]
+        assert all(each["sent"] in request.prompt for each in seen["blocks"] if each["part"] != "tool_calls")
+        assert set(request.results) <= {each["sent"] for each in shown}
+        if found := seen["first_difference"]:
+            differences[row["cache_miss"]["section"]] = found
+            assert found["same"].removeprefix("…") + found["before"] in before.prompt
+            assert found["same"].removeprefix("…") + found["after"] in request.prompt
+        causes = proxy.api(f"explanation?id={row['id']}").json()["growth"]["causes"]
+        assert any(each["tools"] and each["part"] == "tool_results" for each in causes) == (row["step"] > 1)
+    assert differences.keys() == {"pruned result", "compaction"}
+    assert announced == [("workflow", False), ("workflow", True)]  # again once compaction has taken the first away
+    assert "/budget" in [each["sent"] for each in shown]
+    assert any("</compacted-summary>" in each["sent"] for each in shown)
+
+
 def test_a_session_that_joins_the_proxy_midway_has_its_text_and_all_its_steps(serve):
     book = Logbook(name="one").say("Go.").step("bash", {}, "before the proxy").step().say("More.").step()
     save_log(book)
@@ -271,17 +307,19 @@ def test_page_needs_no_proxy_and_shows_a_session_that_is_only_in_a_log(launch):
     assert page.api("budget").json()["perTurn"] == 0
 
 
-def test_page_follows_a_proxy_that_comes_and_goes_and_is_never_taken_for_one(launch, serve):
-    from dsh_budget.launch.presence import probe
-
+def test_page_follows_a_proxy_that_comes_and_goes_and_is_never_taken_for_one(launch, serve, tmp_path):
     page = launch(command=[*COMMAND, "page", "--no-open"])
-    proxy = serve(deny(perDayCost=3))
+    proxy = serve(deny(perDayCost=3) | {"currency": "CNY"})
     eventually(lambda: page.api("status").json()["upstream"])
     assert page.api("budget").json()["perDayCost"] == 3
     assert probe(page.url) is None
     page.api("budget", {"perSession": 10})
     assert proxy.send(Talk()).status == 400
     assert len(page.api("standing").json()["stops"]) == 1
+    (tmp_path / "rules.yml").write_text("budget: [", "utf-8")
+    later = launch(command=[*COMMAND, "page", "--no-open"])
+    assert "rules.yml" in later.api("status").json()["rules_problem"]
+    assert (later.api("budget").json()["perDayCost"], later.api("spend").json()["total"]["currency"]) == (3, "CNY")
     proxy.stop()
     eventually(lambda: not page.api("status").json()["upstream"])
 

@@ -30,7 +30,7 @@ from dsh_budget.reports import ab as arms
 from dsh_budget.reports import rows
 from dsh_budget.reports import sessions as totals
 from dsh_budget.reports.figures import list_price_note
-from dsh_budget.reports.growth import growth, last_step
+from dsh_budget.reports.growth import growth, step_before
 from dsh_budget.store.interface import Ledger, Store
 from dsh_budget.store.row import FETCH_BACK, Miss, PerMillion, Row, fingerprint
 from dsh_budget.wire.prompt import PARTS
@@ -191,7 +191,7 @@ def show(
     earlier = [
         (each, note) for each in found if each.time < row.time for note in each.blocks if note.changed and note.new
     ]
-    grown = growth(row, last_step(reversed(found[: found.index(row)])))
+    grown = growth(row, step_before(row, reversed(found[: found.index(row)])))
     emit([row], as_json, as_csv, lambda _: rows.step_text(row, grown, earlier[-TABLE_ROWS:]))
     if text and not (as_json or as_csv):
         _print_sent(store, row)

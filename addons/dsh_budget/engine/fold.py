@@ -18,11 +18,6 @@ from dsh_budget.wire.prompt import Block, Mark, Message, Prompt
 _INJECTED_PARTS = ("agents", "skills", "system")
 
 
-def result_key(block: Block) -> str:
-    """Not the chain: a result keeps its key when the client compacts or prunes what comes before it."""
-    return f"{block.digest.hex()}:{block.call_id}"
-
-
 def key_after(block: Block, decisions: Mapping[str, Decision]) -> str:
     """Of the decision about what we add after this block."""
     return _key_by_place("+", block, decisions)
@@ -117,7 +112,8 @@ class Fold:
         elif block.kind == "addition" and block.name not in self.terms.withheld:
             self.added_by_client |= {block.name}
         elif block.kind == "result":
-            key = result_key(block)
+            # Not the chain: a result keeps its key when the client compacts or prunes what comes before it.
+            key = f"{block.digest.hex()}:{block.call_id}"
             if key in view.entries:
                 key += f"#{len(view.same_as(block))}"
             return self._entry(key, block, self._calls.get(block.call_id))

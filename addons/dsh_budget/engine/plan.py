@@ -173,6 +173,8 @@ class _Draft:
     def _decide(self, entry: Entry) -> Decision:
         is_newest = entry.step == self._prompt.answers
         met_midway = self._is_first and entry.step > 0 and not self._session.decisions
+        if not is_newest and self._call.agent.is_pruned(entry.block.text):
+            return Decision(reason=Reason.PRUNED())
         if met_midway or not (is_newest and self._is_gated_step):
             return Decision(reason=Reason.SENT_BEFORE())
         try:

@@ -160,8 +160,8 @@ class Notice(Wording):
         "无法使用 DSH 的日志（{problem}），因此只显示 dsh-budget 保存的内容。",
     )
     NO_TEXT_OF_SIDE_CALL = (
-        "Only a step's prompt is kept in DSH's log, and this call is not a step.",
-        "DSH 的日志只保存各步骤的提示词，而这次调用不是步骤。",
+        "DSH's log keeps only the prompts of steps. A compaction's summary is shown at the step after it.",
+        "DSH 的日志只保存各步骤的提示词。压缩得到的摘要显示在它之后的那一步。",
     )
     NO_TOOL_MATCHES = "toolset mode {mode}: no tool matches {names}", "工具集模式 {mode}：没有工具匹配 {names}"
     NO_TOOL_LEFT = (

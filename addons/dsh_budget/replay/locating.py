@@ -7,6 +7,7 @@ from dsh_budget.agents import DSH
 from dsh_budget.agents.dsh.logs.history import blocks_in
 from dsh_budget.agents.dsh.logs.recording import Recorded, Recording
 from dsh_budget.store.row import Row
+from dsh_budget.wire.dialect import Dialect
 from dsh_budget.wire.prompt import Block, Prompt
 from dsh_budget.wire.request import read_request
 
@@ -15,6 +16,7 @@ _SLACK_SECONDS = 1
 
 @dataclass(frozen=True)
 class Located:
+    dialect: Dialect
     prompt: Prompt
     reply: list[Block]
 
@@ -58,4 +60,4 @@ def _checked(recorded: Recorded | None, row: Row) -> Located | None:
     reply = []
     if row.status in ("ok", "local"):  # else the log's answer is a retry's
         reply = blocks_in({"role": "assistant", "content": recorded.answer})
-    return Located(prompt, reply)
+    return Located(recorded.dialect, prompt, reply)

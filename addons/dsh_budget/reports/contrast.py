@@ -14,6 +14,7 @@ Section = tuple[str, str]  # a name and its text
 
 _MAX_PAIRS_OF_LINES = 10_000_000  # beyond it, all between the shared start and end is marked
 _LEAD_CHARS = 200
+_LEAD_LINES = 4
 _SHOWN_CHARS = 600
 _STARTED_WORD = re.compile(r"\w{0,30}\Z", re.ASCII)
 
@@ -48,5 +49,11 @@ def first_difference(before: list[Section], after: Iterable[Section]) -> FirstDi
             same = old[: shared_length(old, new)]
             at = len(same) - len(_STARTED_WORD.findall(same[-_LEAD_CHARS:])[0])
             end = at + _SHOWN_CHARS
-            return FirstDifference(name, old[max(0, at - _LEAD_CHARS) : at], old[at:end], new[at:end])
+            return FirstDifference(name, _lead(old[:at]), old[at:end], new[at:end])
     return None
+
+
+def _lead(text: str) -> str:
+    """Short enough that the difference is in sight."""
+    lead = "\n".join(text[-_LEAD_CHARS:].split("\n")[-_LEAD_LINES:])
+    return "…" * (len(lead) < len(text)) + lead

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
+from dsh_budget.phrases import Reason
 from dsh_budget.store.row import Row
 
 
@@ -19,13 +20,14 @@ class Growth(Struct):
     causes: list[Cause]  # largest first; they sum to `tokens`
 
 
-def last_step(newest_first: Iterable[Row]) -> Row | None:
-    """That reached the model."""
-    return next((row for row in newest_first if row.kind == "step" and row.billed), None)
+def step_before(row: Row, newest_first: Iterable[Row]) -> Row | None:
+    """The last that reached the model, other attempts at this step aside."""
+    steps = (each for each in newest_first if each.kind == "step" and each.billed)
+    return next((each for each in steps if (each.turn, each.step) != (row.turn, row.step)), None)
 
 
 def growth(row: Row, before: Row | None) -> Growth | None:
-    """`before` is the last step that reached the model. Its reply is the new reasoning, answer and calls in `row`."""
+    """The reply to `before` is the new reasoning, answer and calls in `row`."""
     if row.kind != "step" or row.counting == "none" or (before and before.counting == "none"):
         return None
     changes = Counter(row.parts)
@@ -35,7 +37,7 @@ def growth(row: Row, before: Row | None) -> Growth | None:
         called = list(dict.fromkeys(before.calls))
     causes = []
     for part, tokens in changes.items():
-        if part == "tool_results" and tokens > 0:
+        if part == "tool_results":
             causes += _results(row, tokens)
         elif part == "tool_calls" and tokens > 0:
             causes.append(Cause(part, tokens, called))
@@ -47,7 +49,8 @@ def growth(row: Row, before: Row | None) -> Growth | None:
 def _results(row: Row, tokens: int) -> list[Cause]:
     by_tool: Counter[str] = Counter()
     for note in row.blocks:
-        if note.part == "tool_results" and not note.revised:
+        is_older = note.revised or (note.reason in (Reason.SENT_BEFORE(), Reason.PRUNED()) and not note.new)
+        if note.part == "tool_results" and not is_older:
             by_tool[note.tool] += note.sent_tokens
     # What is left over is older results that were pruned or restored.
     causes = [Cause("tool_results", size, [tool]) for tool, size in by_tool.items()]

@@ -37,7 +37,7 @@ function useSteadyOrder(rows, keyOf, list, body) {
   return shown;
 }
 
-function isInUse(element) {
+export function isInUse(element) {
   if (!element) return false;
   const selection = getSelection();
   const isPointedAt = element.matches(":hover") && matchMedia("(hover: hover)").matches;

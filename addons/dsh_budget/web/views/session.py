@@ -1,12 +1,14 @@
 """One session: what it and its subagents cost, and its steps as columns for the charts."""
 
+from itertools import chain
+
 from msgspec import Struct
 from msgspec.structs import asdict
 
 from dsh_budget.config.limits import context_level
 from dsh_budget.errors import UserError
 from dsh_budget.phrases import Problem
-from dsh_budget.reports.growth import last_step
+from dsh_budget.reports.growth import step_before
 from dsh_budget.reports.sessions import SessionRecord, session_record
 from dsh_budget.spending.listing import Listed, tree
 from dsh_budget.store.interface import Ledger
@@ -14,7 +16,7 @@ from dsh_budget.store.row import Miss, PerMillion, Row
 from dsh_budget.store.summary import Overview
 from dsh_budget.web.query import Query
 from dsh_budget.web.views.spend import PAGE_SIZE
-from dsh_budget.web.views.step import Explained, cost_by, explained, step_before
+from dsh_budget.web.views.step import Explained, cost_by, explained, newest_first
 from dsh_budget.wire.prompt import PARTS
 from dsh_budget.wire.reply import Usage
 
@@ -44,7 +46,6 @@ class Requests(Struct):
     """Oldest first."""
 
     start: int
-    most: int
     listed: list[Explained]
 
 
@@ -122,12 +123,12 @@ def _reached_the_model(row: _Slice) -> bool:
 
 
 def _requests(ledger: Ledger, ids: list[int], start: int) -> Requests:
-    before = step_before(ledger, ids[:start])
+    rows = list(filter(None, map(ledger.row, ids[start : start + _MOST_LISTED])))
     listed = []
-    for row in filter(None, map(ledger.row, ids[start : start + _MOST_LISTED])):
-        listed.append(explained(row, before))
-        before = last_step([row]) or before
-    return Requests(start, _MOST_LISTED, listed)
+    for at, row in enumerate(rows):
+        earlier = chain(reversed(rows[:at]), newest_first(ledger, ids[:start]))
+        listed.append(explained(row, step_before(row, earlier)))
+    return Requests(start, listed)
 
 
 def _context(query: Query, row: _Slice) -> Context:

@@ -1,13 +1,15 @@
 """One row: why it cost what it did, and what the model saw."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec import Struct
 
 from dsh_budget.errors import UserError
 from dsh_budget.phrases import SILENCE, Phrase, Problem
+from dsh_budget.replay.recalling import Recall
 from dsh_budget.replay.seen import Seen, seen_at
-from dsh_budget.reports.growth import Growth, growth, last_step
+from dsh_budget.reports.growth import Growth, growth, step_before
 from dsh_budget.reports.pricing import CostBy, split
 from dsh_budget.reports.rows import describe_miss
 from dsh_budget.store.interface import Ledger, Store
@@ -41,7 +43,7 @@ def explanation(query: Query) -> Explanation:
     ledger = _store(query).ledger
     ids = ledger.ids(row.session)
     at = ids.index(row.id)
-    found = explained(row, step_before(ledger, ids[:at]))
+    found = explained(row, step_before(row, newest_first(ledger, ids[:at])))
     neighbours = (next(iter(ids[:at][-1:]), None), next(iter(ids[at + 1 :]), None))
     return Explanation(row, found.growth, found.cost_by, found.miss, *neighbours, query.title_of(row.session))
 
@@ -52,11 +54,11 @@ def text(query: Query) -> Seen:
     row = row_asked(query)
     store = _store(query)
     ids = store.ledger.ids(row.session)
-    before = step_before(store.ledger, ids[: ids.index(row.id)])
+    before = step_before(row, newest_first(store.ledger, ids[: ids.index(row.id)]))
     path = None
     if log := query.books.log_of(row.session):
         path = Path(log.path)
-    return seen_at(row, before, store, path, query.books.lineage(row.session))
+    return seen_at(row, before, Recall(store, query.books.lineage(row.session)), path)
 
 
 def explained(row: Row, before: Row | None) -> Explained:
@@ -72,8 +74,8 @@ def cost_by(cost: float | None, usage: Usage | None, price: PerMillion | None) -
     return split(cost or 0, usage, price.hit / 1e6, price.output / 1e6)
 
 
-def step_before(ledger: Ledger, earlier_ids: list[int]) -> Row | None:
-    return last_step(filter(None, map(ledger.row, reversed(earlier_ids))))
+def newest_first(ledger: Ledger, ids: list[int]) -> Iterator[Row]:
+    return filter(None, map(ledger.row, reversed(ids)))
 
 
 def _store(query: Query) -> Store:

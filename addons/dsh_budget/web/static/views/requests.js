@@ -1,15 +1,30 @@
 // A session's rows, oldest first. What came into the prompt and what the model replied are kept apart.
 import { exactlyWhen, rowCost, signed, tokens } from "../figures.js";
-import { html } from "../html.js";
+import { html, useEffect, useRef } from "../html.js";
 import { endingName, gateName, kindName, partName } from "../names.js";
 import { Pager, Section, Tag } from "../parts.js";
 import { changeQuery } from "../routing.js";
-import { Table } from "../table.js";
+import { isInUse, Table } from "../table.js";
 import { t } from "../words.js";
 
 const NAMED_CAUSES = 3;
 
 export function Requests({ data: { requests, count, page_size: size }, linkOf }) {
+  const holder = useRef();
+  const endedAt = useRef(); // the start of the list that last reached the end
+  // A list that has filled up moves on to the newest rows, once nobody is using it.
+  useEffect(() => {
+    const isAtEnd = requests.start + requests.listed.length >= count;
+    if (isAtEnd) endedAt.current = requests.start;
+    else if (endedAt.current === requests.start && !isInUse(holder.current)) moveTo(count - size);
+  });
+
+  function moveTo(start) {
+    endedAt.current = undefined;
+    changeQuery({ start });
+  }
+
+  const pager = html`<${Pager} start=${requests.start} shown=${requests.listed.length} count=${count} size=${size} onMove=${moveTo} />`;
   const columns = [
     [t("Step"), ({ row }) => html`<a href=${linkOf(row.id)}>${row.turn}.${row.step}</a>`, "text"],
     [t("Time"), ({ row }) => exactlyWhen(row.time), "text wide soft"],
@@ -20,15 +35,16 @@ export function Requests({ data: { requests, count, page_size: size }, linkOf })
     [t("Cost"), ({ row }) => rowCost(row)],
   ];
   return html`
-    <${Section} title=${t("Requests")}>
-      <${Table} columns=${columns} rows=${requests.listed} keyOf=${({ row }) => row.id} list=${requests.start} />
-      <${Pager} start=${requests.start} shown=${requests.listed.length} count=${count} size=${size} onMove=${(start) => changeQuery({ start })} />
+    <${Section} title=${t("Requests")} aside=${pager}>
+      <div ref=${holder}><${Table} columns=${columns} rows=${requests.listed} keyOf=${({ row }) => row.id} list=${requests.start} /></div>
+      ${pager}
     <//>`;
 }
 
 export function causeName({ part, tokens: change, tools }) {
   const names = tools.filter(Boolean).join(", ");
   if (part === "tool_results" && names) return t("Result of {0}", names);
+  if (part === "tool_results") return t("Earlier results");
   if (part === "tool_calls" && names) return t("The model's call of {0}", names);
   if (part === "reasoning" && change > 0) return t("The model's reasoning");
   if (part === "assistant" && change > 0) return t("The model's answer");

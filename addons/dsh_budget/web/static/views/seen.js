@@ -1,7 +1,7 @@
 // What did the model see?
 import { useApi, withQuery } from "../api.js";
 import { sum, whole } from "../figures.js";
-import { html } from "../html.js";
+import { html, useEffect } from "../html.js";
 import { gateName, partName } from "../names.js";
 import { Note, Section, Tag, Waiting } from "../parts.js";
 import { stepLink } from "../routing.js";
@@ -12,18 +12,22 @@ import { causeName } from "./requests.js";
 const MOST_CHARS = 300_000; // of one text; a browser takes seconds to lay out more
 const FOLDED_PARTS = ["system", "agents", "skills", "runtime", "reasoning"];
 
-export function Seen({ session, id, query }) {
+// `aim` is the key of the block that a pointer led to.
+export function Seen({ session, id, query, aim, wasSent }) {
   const answer = useApi(withQuery("text", { session, id, from: query.from }), (data) => data.source === "log");
   const { data } = answer;
+  useEffect(() => {
+    document.getElementById(aim)?.scrollIntoView({ block: "center" });
+  }, [Boolean(data), aim]);
   if (!data) return html`<${Waiting} answer=${answer} />`;
   const calls = new Map(data.blocks.filter((each) => each.part === "tool_calls").map((each) => [each.call_id, each]));
   const answered = new Set(data.blocks.filter((each) => each.part === "tool_results").map((each) => each.call_id));
   const pieces = data.blocks.filter((each) => each.part !== "tool_calls" || !answered.has(each.call_id));
   const callOf = (piece) => piece.part === "tool_results" && calls.get(piece.call_id);
-  const linkOf = (target) => stepLink(target.session, target.id, target.session === session ? query : {});
+  const linkOf = (target) => stepLink(target.session, target.id, { ...(target.session === session && query), aim: target.key });
   return html`
     ${data.first_difference && html`<${FirstDifference} found=${data.first_difference} />`}
-    <${Section} title=${t("What the model saw that was new")}>
+    <${Section} title=${wasSent ? t("What the model saw that was new") : t("What was new in it, and not sent")}>
       <${Note} text=${data.notice} />
       ${pieces.map((piece) => html`<${Piece} piece=${piece} call=${callOf(piece)} linkOf=${linkOf} />`)}
     <//>
@@ -50,18 +54,20 @@ const Decided = ({ note }) => html`
 function Piece({ piece, call, linkOf }) {
   const { part, note, sent, received } = piece;
   let name = causeName({ part, tokens: 1, tools: [piece.tool || call?.tool] });
-  if (part === "tools" && received === "") name = t("Added by dsh-budget");
+  if (part === "tools" && piece.tool) name = t("The tool {0} is announced", piece.tool);
+  const isChanged = note?.changed || (sent !== received && !piece.is_ours);
   const heading = html`
     <b>${name}</b>
     ${note && html`<span>${t("{0} tokens", sizeOf(note))}</span><${Decided} note=${note} />`}
-    ${piece.images > 0 && html`<${Tag}>${t("Images: {0}", piece.images)}<//>`}
+    ${piece.is_ours && html`<${Tag} tone="good">${t("Added by dsh-budget")}<//>`}
+    ${piece.images > 0 && html`<small>${t("Images: {0}. They, and the words that DSH sends with them, are not shown.", piece.images)}</small>`}
     ${!call && note?.path && html`<small>${note.path}</small>`}`;
   if (!sent && !received && !call) return html`<div class="piece heading">${heading}</div>`;
   return html`
-    <details class="piece" open=${!FOLDED_PARTS.includes(part) || sent.length < 2000}>
+    <details class="piece" id=${note?.key} open=${!FOLDED_PARTS.includes(part) || !(sent?.length > 2000)}>
       <summary class="heading">${heading}</summary>
       ${call && html`<${Text} label=${t("The call")} text=${readable(call.sent)} />`}
-      ${note?.changed
+      ${isChanged
         ? html`<${Changed} piece=${piece} linkOf=${linkOf} />`
         : html`<${Text} label=${call && t("Its result, sent as received")} text=${part === "tool_calls" ? readable(sent) : sent} />`}
     </details>`;
@@ -69,14 +75,14 @@ function Piece({ piece, call, linkOf }) {
 
 function Changed({ piece: { received, sent, cut, added, targets, note }, linkOf }) {
   const lines = sum(cut.map(([start, end]) => end - start));
-  const label = lines ? t("As received, with what was cut marked ({0} lines)", whole(lines)) : t("As received");
+  const label = lines ? t("As received. Lines that were cut or shortened are marked: {0}", whole(lines)) : t("As received");
   return html`
     <div class="pair">
       <${Text} label=${label} text=${received} marked=${cut} Mark="del" />
       <${Text} label=${t("As sent")} text=${sent} marked=${added} Mark="ins" />
     </div>
     ${targets.map((target) => html`<p><a href=${linkOf(target)}>${t("It points at a result in step {0}", `${target.turn}.${target.step}`)} →</a></p>`)}
-    ${note.file && html`<p class="note">${t("It points at this file:")} <code>${note.file}</code></p>`}`;
+    ${note?.file && html`<p class="note">${t("It points at this file:")} <code>${note.file}</code></p>`}`;
 }
 
 // `marked` holds ranges of lines.

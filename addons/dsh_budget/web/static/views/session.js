@@ -25,7 +25,7 @@ export function SessionView({ route: { session, query } }) {
   const linkOf = (id) => stepLink(data.session, id, { ...query, start: data.requests.start });
   const own = data.members.find((each) => each.session === data.session);
   return html`
-    <${Title} listed=${data.whole} />
+    <${Title} listed=${data.whole} newest=${data.rows[0] && linkOf(data.rows[0].id)} />
     <${Waiting} answer=${answer} />
     <${Totals} data=${data} own=${own} />
     <${Beside} group=${data.whole.spent} />
@@ -38,12 +38,13 @@ export function SessionView({ route: { session, query } }) {
     ${data.count > 0 && html`<${Requests} data=${data} linkOf=${linkOf} />`}`;
 }
 
-const Title = ({ listed }) => html`
+const Title = ({ listed, newest }) => html`
   <div class="title">
     <h1>${listed.title || listed.session}</h1>
     <span class="soft">${[listed.title && shortId(listed.session), listed.workspace, when(listed.last)].filter(Boolean).join(" · ")}</span>
     <${Tag}>${listed.rules || t("log only")}<//>
     ${listed.parent && html`<a href=${sessionLink(listed.parent)}>${t("Started by {0}", shortId(listed.parent))}</a>`}
+    ${newest && html`<a class="last" href=${newest}>${t("Newest step")} →</a>`}
   </div>`;
 
 function Totals({ data, own }) {
@@ -118,7 +119,9 @@ function Members({ members }) {
   for (const each of members) depths.set(each.session, (depths.get(each.parent) ?? -1) + 1);
   const depth = (each) => depths.get(each.session);
   const name = (each) => html`
-    <div class=${depth(each) ? "child" : ""} style=${{ marginLeft: `${Math.min(depth(each), 6)}em` }}><${SessionName} listed=${each} /></div>`;
+    <div class=${depth(each) ? "child" : ""} style=${{ marginLeft: `${Math.min(depth(each), 6) * 1.4}em` }}>
+      <${SessionName} listed=${each} /> <span class="soft">${each.title && shortId(each.session)}</span>
+    </div>`;
   const columns = [
     [t("Session"), name, "text wrap"],
     [t("Last used"), (each) => when(each.last), "text soft"],

@@ -10,7 +10,7 @@ import { t } from "../words.js";
 import { causeName, events } from "./requests.js";
 import { Decisions, Seen } from "./seen.js";
 
-export function StepView({ route: { session, row: id, query }, standing }) {
+export function StepView({ route: { session, row: id, query: { aim, ...query } }, standing }) {
   const answer = useApi(withQuery("explanation", { session, id, from: query.from }));
   const { data } = answer;
   const back = html`<a href=${sessionLink(session, query)}>← ${data?.title || shortId(session)}</a>`;
@@ -33,7 +33,7 @@ export function StepView({ route: { session, row: id, query }, standing }) {
       <${Cost} row=${row} by=${data.cost_by} />
       ${data.growth && html`<${Growth} row=${row} growth=${data.growth} />`}
     </div>
-    ${standing.has_token && html`<${Seen} key=${row.id} session=${session} id=${row.id} query=${query} />`}
+    ${standing.has_token && html`<${Seen} key=${row.id} session=${session} id=${row.id} query=${query} aim=${aim} wasSent=${row.forwarded} />`}
     ${row.counting !== "none" && html`<${Prompt} row=${row} notes=${tools} />`}`;
 }
 
@@ -79,7 +79,7 @@ function Growth({ row, growth }) {
   return html`
     <${Section} title=${title} aside=${html`<b>${signed(whole, growth.tokens)}</b>`}>
       ${growth.causes.length > 0 && html`<${Table} columns=${columns} rows=${growth.causes} keyOf=${({ part, tools }) => `${part} ${tools}`} list=${row.id} />`}
-      <${Note} text=${t("Since the last step that reached the model. What it wrote then is sent back to it now, and at every later step.")} />
+      <${Note} text=${t("Since the step before. What the model wrote then is sent back to it now, and at every later step.")} />
     <//>`;
 }
 

@@ -1,0 +1,119 @@
+"""What our own store holds of a session's past steps."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec import Struct
+
+from dsh_budget.agents import DSH
+from dsh_budget.engine.fold import Fold, Terms
+from dsh_budget.gates.decision import WHOLE, Decision
+from dsh_budget.gates.view import Entry
+from dsh_budget.replay.locating import Located
+from dsh_budget.store.interface import Store
+from dsh_budget.store.row import Note, Row, fingerprint
+from dsh_budget.wire.prompt import Block
+
+
+@dataclass(frozen=True)
+class Sent:
+    block: Block
+    entry: Entry | None = None  # if a gate could have changed it
+    is_ours: bool = False
+    is_newest: bool = False  # of the last answer, or after it
+
+
+class Target(Struct):
+    """The step at which the block that a pointer names first stood."""
+
+    id: int
+    session: str
+    turn: int
+    step: int
+    key: str
+
+
+class _Note(Struct):
+    key: str = ""
+    revised: bool = False
+
+
+class _Row(Struct):
+    turn: int
+    step: int
+    blocks: list[_Note]
+
+
+class Recall:
+    def __init__(self, store: Store, lineage: list[str]) -> None:
+        """`lineage` is the session, then those that it may be a fork of."""
+        self._store = store
+        self._lineage = lineage
+        decided = store.sessions.decisions(lineage[0])
+        self._latest = dict(decided)
+        self._replacing = {key: each for key, each in decided if each.text is not None}
+
+    def as_sent(self, located: Located, row: Row) -> list[Sent]:
+        """The system prompt and the history, folded as the engine folded them for this row."""
+        prompt = located.prompt
+        decisions = self._as_of(row)
+        fold = Fold(self._terms(located, row))
+        fold.extend(prompt, lambda entry: decisions.get(entry.key, WHOLE), decisions)
+        entries = {entry.sent: entry for entry in fold.view.entries.values()}
+        ours = {*fold.remarks, *fold.announced}
+        sent = [Sent(Block("text", "system", prompt.system))]
+        is_newest = False
+        for message in fold.sent:
+            is_newest |= message.answers == prompt.answers and not ours.issuperset(message.blocks)
+            sent += [Sent(block, entries.get(block), block in ours, is_newest) for block in message.blocks]
+        return sent
+
+    def replacement(self, note: Note) -> Decision:
+        return next((each for key, each in self._replacing.items() if fingerprint(key) == note.key), WHOLE)
+
+    def offloaded(self, note: Note) -> str | None:
+        """If its file is still there, and nobody has edited it."""
+        for file in self.replacement(note).files[-1:]:
+            with suppress(OSError, UnicodeDecodeError):
+                text = Path(file).read_bytes().decode()
+                if Block("result", "tool_results", text).digest.hex() == note.hash:
+                    return text
+        return None
+
+    def targets(self, decision: Decision) -> list[Target]:
+        keys = set(map(fingerprint, decision.needs))
+        found: dict[str, Target] = {}
+        for session in self._lineage:
+            if keys <= found.keys():
+                break
+            for number, row in self._store.ledger.slices(session, _Row):
+                for key in keys.intersection(each.key for each in row.blocks):
+                    found.setdefault(key, Target(number, session, row.turn, row.step, key))
+        return list(found.values())
+
+    def tools_sent(self, row: Row) -> list[str]:
+        return list(self._store.ledger.catalogs().get(row.sent_tool_table, ()))
+
+    def _as_of(self, row: Row) -> dict[str, Decision]:
+        """A block that was restored at a later step still had its replacement at this one."""
+        restored = {key: each for key, each in self._replacing.items() if self._latest[key].text is None}
+        if not restored:
+            return self._latest
+        earlier = (each for number, each in self._store.ledger.slices(row.session, _Row) if number <= row.id)
+        by_then = {note.key for each in earlier for note in each.blocks if note.revised}
+        return self._latest | {key: each for key, each in restored.items() if fingerprint(key) not in by_then}
+
+    def _terms(self, located: Located, row: Row) -> Terms:
+        withheld: frozenset[str] = frozenset()
+        if stored := self._store.sessions.session(row.session):
+            withheld = frozenset(stored.state.tools.hidden)
+        return Terms(
+            dialect=located.dialect,
+            agent=DSH,
+            workspace=row.workspace,
+            can_read_files=DSH.read_tool in self.tools_sent(row),
+            adds_messages=row.sent_tool_table != row.tool_table,
+            withheld=withheld,
+            announceable=frozenset(name for each in self._latest.values() for name in each.adds),
+        )
