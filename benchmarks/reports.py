@@ -13,7 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from statistics import median
 
@@ -54,6 +54,9 @@ TIME_TO_DRAW = """async (place) => {
     await frame();
     return performance.now() - began;
 }"""
+PEAK_OF_CHILD = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 TOOLS = ("ctx_budget", "ctx_budget_sweep", "ctx_budget_skills", "ctx_budget_tools")
 
 
@@ -61,9 +64,10 @@ def enlarge(home):
     """To 100,000 rows: 1,900 sessions of 50 steps, then one of 5,000."""
     store = SqliteStore(home, for_proxy=True)
     rows = list(store.ledger.rows(store.ledger.find_session(None)))
+    first = datetime.now(UTC) - timedelta(seconds=100_000)  # all in the past, so that `spend` counts every row
     for number, steps in enumerate([50] * 1900 + [5000]):
         for step in range(steps):
-            name, moment = f"copy-{number}", rows[-1].time + timedelta(seconds=number * 50 + step)
+            name, moment = f"copy-{number}", first + timedelta(seconds=number * 50 + step)
             where = {
                 "session": name,
                 "root_session": name,
@@ -172,8 +176,8 @@ def time_spend(data, folder):
 
 
 def peak_megabytes(*arguments):
-    process = subprocess.Popen([*COMMAND, *map(str, arguments)], stdout=subprocess.DEVNULL)
-    return os.wait4(process.pid, 0)[2].ru_maxrss / 1024
+    """Started from a small process, since a child's peak begins at its parent's size."""
+    return int(subprocess.check_output([sys.executable, "-c", PEAK_OF_CHILD, *COMMAND, *map(str, arguments)])) / 1024
 
 
 def main(data):
