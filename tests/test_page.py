@@ -236,15 +236,38 @@ def test_today_starts_afresh_at_midnight_with_no_call_to_prompt_it(launch, stand
     eventually(lambda: todays() == ["$0.0000"] * 2)
 
 
+def add_steps(filling, numbers, large=()):
+    for number in numbers:
+        size = 50_000 if number in large else 1000
+        row = replace(filling.row, step=number, time=datetime.now(UTC) + timedelta(milliseconds=number))
+        row = replace(row, sent_tokens=size, received_tokens=size, parts=dict.fromkeys(row.parts, 0) | {"user": size})
+        filling.store.budgets.settle(Posting(str(number), row, {}))
+
+
+def test_a_full_list_holds_still_for_its_reader_and_turns_by_pages(bench, launch, visit):
+    filling = bench("observe")
+    filling.send(talk := Talk())
+    add_steps(filling, range(2, 51))
+    page = visit(launch(command=[*COMMAND, "page", "--no-open"]), f"session/{talk.session}")
+    link = page.locator("td a:text-is('1.30')")
+    link.scroll_into_view_if_needed()
+    add_steps(filling, range(51, 218))
+    page.wait_for_selector("text=1–150 / 217")
+    link.click()
+    page.wait_for_selector("h1:text-is('Step 1.30')")
+    page.go_back()
+    page.wait_for_selector("text=1–150 / 217")
+    for label, first, last in (("Next", 151, 200), ("Previous", 101, 150), ("Next", 151, 200), ("Next", 201, 217)):
+        page.get_by_role("button", name=label).last.click()
+        page.wait_for_selector(f"text={first}–{last} / 217")
+        assert 0 < page.locator(f"td a:text-is('1.{first}')").bounding_box()["y"] < page.viewport_size["height"]
+
+
 def test_the_newest_of_many_steps_is_drawn_and_the_keyboard_reaches_it(bench, launch, visit):
     filling = bench("observe")
     filling.send(talk := Talk())
     page = visit(launch(command=[*COMMAND, "page", "--no-open"]), f"session/{talk.session}")
-    for number in range(2, 401):
-        size = 50_000 if number in (7, 400) else 1000
-        row = replace(filling.row, step=number, time=datetime.now(UTC) + timedelta(milliseconds=number))
-        row = replace(row, sent_tokens=size, received_tokens=size, parts=dict.fromkeys(row.parts, 0) | {"user": size})
-        filling.store.budgets.settle(Posting(str(number), row, {}))
+    add_steps(filling, range(2, 401), large=(7, 400))
     page.wait_for_selector("td a:text-is('1.400')")
     chart = page.get_by_role("slider", name="Prompt by step")
     heights = [

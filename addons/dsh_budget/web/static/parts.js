@@ -44,7 +44,14 @@ export function Waiting({ answer: { data, error } }) {
 
 export function Pager({ start, shown, count, size, onMove }) {
   if (shown >= count) return null;
-  const button = (label, to, isPossible) => html`<button disabled=${!isPossible} onClick=${() => onMove(to)}>${label}</button>`;
+
+  function move(event, to) {
+    const section = event.target.closest("section");
+    if (section.getBoundingClientRect().top < 0) section.scrollIntoView();
+    onMove(to);
+  }
+
+  const button = (label, to, isPossible) => html`<button disabled=${!isPossible} onClick=${(event) => move(event, to)}>${label}</button>`;
   const hasMore = start + shown < count;
   return html`
     <div class="pager">

@@ -113,7 +113,7 @@ def session(query: Query) -> SessionView:
         count=len(rows),
         page_size=PAGE_SIZE,
         rows=list(filter(None, map(ledger.row, ids[::-1][query.number("offset") :][:PAGE_SIZE]))),
-        requests=_requests(ledger, ids, start),
+        requests=_requests(ledger, ids, start, PAGE_SIZE if "paged" in query.given else _MOST_LISTED),
         **asdict(record),
     )
 
@@ -122,8 +122,8 @@ def _reached_the_model(row: _Slice) -> bool:
     return row.forwarded and bool(row.status in ("ok", "aborted") or row.usage or row.estimated_cost)
 
 
-def _requests(ledger: Ledger, ids: list[int], start: int) -> Requests:
-    rows = list(filter(None, map(ledger.row, ids[start : start + _MOST_LISTED])))
+def _requests(ledger: Ledger, ids: list[int], start: int, most: int) -> Requests:
+    rows = list(filter(None, map(ledger.row, ids[start : start + most])))
     listed = []
     for at, row in enumerate(rows):
         earlier = chain(reversed(rows[:at]), newest_first(ledger, ids[:start]))

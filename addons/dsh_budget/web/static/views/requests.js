@@ -9,20 +9,15 @@ import { t } from "../words.js";
 
 const NAMED_CAUSES = 3;
 
-export function Requests({ data: { requests, count, page_size: size }, linkOf }) {
+// The last page grows with new rows. Once it has filled up it moves on to the newest, but never in sight of a reader.
+export function Requests({ data: { requests, count, page_size: size }, isPaged, linkOf }) {
   const holder = useRef();
-  const endedAt = useRef(); // the start of the list that last reached the end
-  // A list that has filled up moves on to the newest rows, once nobody is using it.
+  const moveTo = (start) => changeQuery({ start, paged: start + size < count ? 1 : null });
   useEffect(() => {
-    const isAtEnd = requests.start + requests.listed.length >= count;
-    if (isAtEnd) endedAt.current = requests.start;
-    else if (endedAt.current === requests.start && !isInUse(holder.current)) moveTo(count - size);
-  });
-
-  function moveTo(start) {
-    endedAt.current = undefined;
-    changeQuery({ start });
-  }
+    const isBehind = !isPaged && requests.start + requests.listed.length < count;
+    const isBelowSight = holder.current.getBoundingClientRect().top > innerHeight;
+    if (isBehind && isBelowSight && !isInUse(holder.current)) moveTo(count - size);
+  }, [requests]);
 
   const pager = html`<${Pager} start=${requests.start} shown=${requests.listed.length} count=${count} size=${size} onMove=${moveTo} />`;
   const columns = [

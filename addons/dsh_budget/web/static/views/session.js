@@ -35,7 +35,7 @@ export function SessionView({ route: { session, query } }) {
     ${data.chart.ids.length > 0 && html`<${Charts} data=${data} linkOf=${(at) => linkOf(data.chart.ids[at])} />`}
     ${data.context && html`<${Room} context=${data.context} />`}
     ${data.whole.subagents > 0 && html`<${Members} members=${data.members} />`}
-    ${data.count > 0 && html`<${Requests} data=${data} linkOf=${linkOf} />`}`;
+    ${data.count > 0 && html`<${Requests} data=${data} isPaged=${Boolean(query.paged)} linkOf=${linkOf} />`}`;
 }
 
 const Title = ({ listed, newest }) => html`
