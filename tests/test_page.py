@@ -199,6 +199,10 @@ def test_a_paused_run_gets_more_room_from_the_bar(serve, visit, tmp_path):
     with ThreadPoolExecutor() as threads:
         held = threads.submit(proxy.send, talk)
         page.wait_for_selector("#bar >> text=Calls are paused.")
+        page.fill("#bar [name=perDayCost]", "0.00011")
+        page.click("text=Give it more room")
+        page.wait_for_selector("text=Saved, but the step needs more.")
+        assert "paused: " not in page.inner_text("#bar")
         page.click("text=Give it more room")
         assert b"message_stop" in held.result(30).content
     page.wait_for_selector("text=Calls are paused.", state="detached")

@@ -15,6 +15,8 @@ from tests.logbook import Logbook
 from tests.standin import Say, call
 from tests.talk import Talk, output, read_result, source
 
+AS_JSON = ("tool_calls", "tools")  # in a prompt
+
 
 def text_of(server, row):
     return server.api(f"text?id={row['id']}&token={server.token}").json()
@@ -101,6 +103,8 @@ def test_a_steps_growth_is_split_by_cause_and_its_cost_by_price(serve, standin):
     assert sum(each["tokens"] for each in causes) == last["sent_tokens"] - first["sent_tokens"]
     assert sum(found["cost_by"].values()) == pytest.approx(last["cost"])
     assert (found["previous"], found["next"]) == (refused["id"], None)
+    assert not found["growth"]["is_first"]
+    assert proxy.api(f"explanation?id={first['id']}").json()["growth"]["is_first"]
 
 
 def test_a_session_costs_the_same_in_the_list_and_on_its_page(serve):
@@ -165,12 +169,12 @@ def test_what_is_shown_as_new_adds_up_to_what_the_model_got(serve, standin, dsh,
     rows = [row for row in records("log", "--all") if row["kind"] == "step" and row["forwarded"]]
     shown = []
     differences = {}
-    announced = []
+    ours = []
     for row, request, before in zip(rows, standin.steps, [None, *standin.steps], strict=False):
         seen = text_of(proxy, row)
         shown += seen["blocks"]
-        announced += [(each["tool"], bool(row["cache_miss"])) for each in seen["blocks"] if each["is_ours"]]
-        assert all(each["sent"] in request.prompt for each in seen["blocks"] if each["part"] != "tool_calls")
+        ours += [(each["tool"] or each["part"], bool(row["cache_miss"])) for each in seen["blocks"] if each["is_ours"]]
+        assert all(each["sent"] in request.prompt for each in seen["blocks"] if each["part"] not in AS_JSON)
         assert set(request.results) <= {each["sent"] for each in shown}
         if found := seen["first_difference"]:
             differences[row["cache_miss"]["section"]] = found
@@ -179,9 +183,31 @@ def test_what_is_shown_as_new_adds_up_to_what_the_model_got(serve, standin, dsh,
         causes = proxy.api(f"explanation?id={row['id']}").json()["growth"]["causes"]
         assert any(each["tools"] and each["part"] == "tool_results" for each in causes) == (row["step"] > 1)
     assert differences.keys() == {"pruned result", "compaction"}
-    assert announced == [("workflow", False), ("workflow", True)]  # again once compaction has taken the first away
+    # The tool is announced again once compaction has taken its first announcement away.
+    assert ours == [
+        ("load_tools", False),
+        ("workflow", False),
+        ("reasoning", False),
+        ("assistant", False),
+        ("workflow", True),
+    ]
     assert "/budget" in [each["sent"] for each in shown]
-    assert any("</compacted-summary>" in each["sent"] for each in shown)
+    assert [each["sent"] for each in shown if each["part"] == "summary"][1:3] == ["done", "</compacted-summary>"]
+
+
+def test_a_result_that_comes_back_after_a_compaction_says_why(serve, standin, dsh, workspace):
+    (workspace / "a.py").write_text("\n".join(source(200)), "utf-8")
+    proxy = serve("lean")
+    agent = dsh(proxy.url, [{"id": "compaction-basic", "config": {"thresholdRatio": 0.015, "retainTokens": 3400}}])
+    read = call("read", file_path="a.py")
+    counts = [call("bash", command=f"seq -f 'part {part} row %g' 220", description="count") for part in range(6)]
+    standin.script.extend([read, counts[0], read, *counts[1:]])
+    agent.run("Go.", session_id="one")
+    agent.close()
+    shown = [each for row in records("log", "--all") for each in text_of(proxy, row)["blocks"]]
+    [back] = [each for each in shown if each["reason"].startswith("restored")]
+    assert "a.py" in back["call"]
+    assert "step_a(7, value)" in back["sent"] == back["received"]
 
 
 def test_a_session_that_joins_the_proxy_midway_has_its_text_and_all_its_steps(serve):

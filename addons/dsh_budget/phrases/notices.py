@@ -147,9 +147,9 @@ class Notice(Wording):
         "DSH 的 minimal 配置没有可隐藏的工具，也没有能读取指针的工具，闸门无法起作用。计量和上限照常生效。",
     )
     NO_LOG = (
-        "There is no DSH log of this session, so this shows only what dsh-budget holds: sizes, and the text that it "
-        "changed.",
-        "没有这个会话的 DSH 日志，因此只显示 dsh-budget 保存的内容：大小，以及被它改动过的文本。",
+        "There is no DSH log of this session, so this shows only what dsh-budget holds: sizes, and the results that "
+        "it changed.",
+        "没有这个会话的 DSH 日志，因此只显示 dsh-budget 保存的内容：大小，以及被它改动过的结果。",
     )
     NOT_IN_LOG = (
         "DSH's log does not hold this step, or not yet, so this shows only what dsh-budget holds.",
@@ -160,9 +160,10 @@ class Notice(Wording):
         "无法使用 DSH 的日志（{problem}），因此只显示 dsh-budget 保存的内容。",
     )
     NO_TEXT_OF_SIDE_CALL = (
-        "DSH's log keeps only the prompts of steps. A compaction's summary is shown at the step after it.",
-        "DSH 的日志只保存各步骤的提示词。压缩得到的摘要显示在它之后的那一步。",
+        "Text is shown only for steps. If DSH's log is there, the step after a compaction shows its summary.",
+        "只有步骤才显示文本。如果 DSH 的日志还在，压缩得到的摘要显示在它之后的那一步。",
     )
+    REPLY_BROKE_OFF = "The reply broke off, and what came of it is not shown.", "回复中途断开，已收到的部分不在此显示。"
     NO_TOOL_MATCHES = "toolset mode {mode}: no tool matches {names}", "工具集模式 {mode}：没有工具匹配 {names}"
     NO_TOOL_LEFT = (
         "toolset mode {mode} would leave no tool, so it is skipped",

@@ -8,8 +8,9 @@ from msgspec import Struct
 
 from dsh_budget.agents import DSH
 from dsh_budget.engine.fold import Fold, Terms
-from dsh_budget.gates.decision import WHOLE, Decision
+from dsh_budget.gates.decision import WHOLE, Decision, OwnTool, ToolChoice
 from dsh_budget.gates.view import Entry
+from dsh_budget.markers import LOCAL_ANSWER
 from dsh_budget.replay.locating import Located
 from dsh_budget.store.interface import Store
 from dsh_budget.store.row import Note, Row, fingerprint
@@ -20,7 +21,8 @@ from dsh_budget.wire.prompt import Block
 class Sent:
     block: Block
     entry: Entry | None = None  # if a gate could have changed it
-    is_ours: bool = False
+    is_added: bool = False  # by us
+    is_local: bool = False  # of an answer that we gave in the model's place
     is_newest: bool = False  # of the last answer, or after it
 
 
@@ -61,12 +63,13 @@ class Recall:
         fold = Fold(self._terms(located, row))
         fold.extend(prompt, lambda entry: decisions.get(entry.key, WHOLE), decisions)
         entries = {entry.sent: entry for entry in fold.view.entries.values()}
-        ours = {*fold.remarks, *fold.announced}
+        added = {*fold.remarks, *fold.announced}
         sent = [Sent(Block("text", "system", prompt.system))]
         is_newest = False
         for message in fold.sent:
-            is_newest |= message.answers == prompt.answers and not ours.issuperset(message.blocks)
-            sent += [Sent(block, entries.get(block), block in ours, is_newest) for block in message.blocks]
+            is_newest |= message.answers == prompt.answers and not added.issuperset(message.blocks)
+            is_local = message.role == "assistant" and any(map(_is_local_answer, message.blocks))
+            sent += [Sent(each, entries.get(each), each in added, is_local, is_newest) for each in message.blocks]
         return sent
 
     def replacement(self, note: Note) -> Decision:
@@ -95,6 +98,14 @@ class Recall:
     def tools_sent(self, row: Row) -> list[str]:
         return list(self._store.ledger.catalogs().get(row.sent_tool_table, ()))
 
+    def own_tools_new_at(self, row: Row, before: Row | None) -> list[OwnTool]:
+        names = set(self.tools_sent(row)).difference(self.tools_sent(before) if before else ())
+        return [tool for tool in self._tool_choice(row).added if tool.name in names]
+
+    def _tool_choice(self, row: Row) -> ToolChoice:
+        stored = self._store.sessions.session(row.session)
+        return stored.state.tools if stored else ToolChoice()
+
     def _as_of(self, row: Row) -> dict[str, Decision]:
         """A block that was restored at a later step still had its replacement at this one."""
         restored = {key: each for key, each in self._replacing.items() if self._latest[key].text is None}
@@ -105,15 +116,16 @@ class Recall:
         return self._latest | {key: each for key, each in restored.items() if fingerprint(key) not in by_then}
 
     def _terms(self, located: Located, row: Row) -> Terms:
-        withheld: frozenset[str] = frozenset()
-        if stored := self._store.sessions.session(row.session):
-            withheld = frozenset(stored.state.tools.hidden)
         return Terms(
             dialect=located.dialect,
             agent=DSH,
             workspace=row.workspace,
             can_read_files=DSH.read_tool in self.tools_sent(row),
             adds_messages=row.sent_tool_table != row.tool_table,
-            withheld=withheld,
+            withheld=frozenset(self._tool_choice(row).hidden),
             announceable=frozenset(name for each in self._latest.values() for name in each.adds),
         )
+
+
+def _is_local_answer(block: Block) -> bool:
+    return block.text.startswith(LOCAL_ANSWER)

@@ -1,7 +1,8 @@
 """What the model saw at one step. The text comes from DSH's log and our decisions; no copy is kept for this."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from operator import attrgetter
 from pathlib import Path
 from typing import Literal
 
@@ -13,9 +14,10 @@ from dsh_budget.replay.locating import Located, locate
 from dsh_budget.replay.recalling import Recall, Sent, Target
 from dsh_budget.reports.contrast import FirstDifference, Lines, Section, differing_lines, first_difference
 from dsh_budget.store.row import Miss, Note, Row, fingerprint
-from dsh_budget.wire.prompt import Block, Tool
+from dsh_budget.wire.prompt import Block, Mark, Tool
 
 _Step = tuple[Row, Located, list[Sent]]
+_IDENTITY = attrgetter("block.part", "block.digest", "block.call_id")
 
 
 class Piece(Struct):
@@ -26,7 +28,9 @@ class Piece(Struct):
     call_id: str = ""
     images: int = 0
     is_ours: bool = False
+    call: str | None = None  # the arguments that led to a result
     note: Note | None = None
+    reason: Phrase = SILENCE  # for an older block that came back, of which the row has no note
     cut: list[Lines] = []  # of `received`
     added: list[Lines] = []  # of `sent`
     targets: list[Target] = []
@@ -56,10 +60,14 @@ def seen_at(row: Row, before: Row | None, recall: Recall, log: Path | None) -> S
             earlier = recall.as_sent(then, before)
             seen.first_difference = _difference_in_log((before, then, earlier), (row, now, sent), recall)
         seen.source = "log"
-        seen.blocks = [_from_log(each, row, recall) for each in _new_in(sent, earlier)]
-        seen.reply = list(map(_unchanged, now.reply))
+        seen.blocks = list(_pieces(_new_in(sent, earlier), row, recall))
+        seen.reply = [_unchanged(block, row.status == "local") for block in now.reply]
+        if row.billed and row.status != "ok":
+            seen.notice = Notice.REPLY_BROKE_OFF()
     if before and not (now and then):
         seen.first_difference = _difference_in_store(row, before, seen.blocks, recall)
+    own_tools = recall.own_tools_new_at(row, before)
+    seen.blocks += [Piece("tools", "", tool.description, tool.name, is_ours=True) for tool in own_tools]
     return seen
 
 
@@ -77,25 +85,38 @@ def _located(log: Path | None, rows: list[Row]) -> tuple[list[Located | None], P
 
 def _new_in(sent: list[Sent], earlier: list[Sent]) -> Iterator[Sent]:
     """With whatever was rewritten further up: a summary, a pruned or restored result, a changed system prompt."""
-    unmatched = Counter((each.block.digest, each.block.call_id) for each in earlier)
+    unmatched = Counter(map(_IDENTITY, earlier))
     for each in sent:
-        key = (each.block.digest, each.block.call_id)
+        key = _IDENTITY(each)
         unmatched[key] -= 1
         if unmatched[key] < 0 or each.is_newest:
             yield each
 
 
+def _pieces(new: Iterable[Sent], row: Row, recall: Recall) -> Iterator[Piece]:
+    in_summary = False  # only its first and last blocks have a mark
+    for each in new:
+        piece = _from_log(each, row, recall)
+        in_summary = each.block.mark is Mark.CHECKPOINT or (in_summary and piece.part == "other")
+        if in_summary:
+            piece.part = "summary"
+        yield piece
+
+
 def _from_log(sent: Sent, row: Row, recall: Recall) -> Piece:
-    piece = _unchanged(sent.block)
+    piece = _unchanged(sent.block, sent.is_added or sent.is_local)
     entry = sent.entry
-    if sent.is_ours:
-        piece.is_ours = True
+    if sent.is_added:
         piece.received = ""
     if entry is None:
         return piece
     piece.tool = entry.tool
     piece.received = entry.block.text
     piece.note = next((note for note in row.blocks if note.key == fingerprint(entry.key)), None)
+    if piece.note is None:
+        piece.reason = entry.decision.reason
+    if entry.call:
+        piece.call = entry.call.text
     piece.targets = recall.targets(entry.decision)
     return _marked(piece)
 
@@ -113,8 +134,8 @@ def _from_store(note: Note, recall: Recall) -> Piece:
     return _marked(piece)
 
 
-def _unchanged(block: Block) -> Piece:
-    return Piece(block.part, block.text, block.text, block.name, block.call_id, block.images)
+def _unchanged(block: Block, is_ours: bool) -> Piece:
+    return Piece(block.part, block.text, block.text, block.name, block.call_id, block.images, is_ours)
 
 
 def _marked(piece: Piece) -> Piece:

@@ -18,6 +18,7 @@ class Cause(Struct):
 class Growth(Struct):
     tokens: int
     causes: list[Cause]  # largest first; they sum to `tokens`
+    is_first: bool  # so it is the whole prompt, with any history that a fork inherited or that went round the proxy
 
 
 def step_before(row: Row, newest_first: Iterable[Row]) -> Row | None:
@@ -43,7 +44,7 @@ def growth(row: Row, before: Row | None) -> Growth | None:
             causes.append(Cause(part, tokens, called))
         elif tokens:
             causes.append(Cause(part, tokens))
-    return Growth(changes.total(), sorted(causes, key=lambda each: -abs(each.tokens)))
+    return Growth(changes.total(), sorted(causes, key=lambda each: -abs(each.tokens)), before is None)
 
 
 def _results(row: Row, tokens: int) -> list[Cause]:

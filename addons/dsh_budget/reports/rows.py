@@ -152,7 +152,7 @@ def _facts(row: Row) -> Iterator[str]:
 
 
 def _growth_text(grown: Growth | None) -> str:
-    if not (grown and grown.causes):
+    if not (grown and grown.causes) or grown.is_first:
         return ""
     lines = [(each.part, f"{each.tokens:+,}", beginning(", ".join(each.tools), 40)) for each in grown.causes]
     return table("<grew by|tokens|<", lines)

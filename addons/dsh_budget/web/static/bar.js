@@ -3,7 +3,7 @@ import { explain, Refusal } from "./api.js";
 import { exactlyWhen, exactMoney, money, shortId, tokens } from "./figures.js";
 import { html } from "./html.js";
 import { LimitForm } from "./limit-form.js";
-import { limitName, withLimitNames } from "./names.js";
+import { limitName, underHeading } from "./names.js";
 import { Meter, Prose, Tag } from "./parts.js";
 import { sessionLink } from "./routing.js";
 import { t } from "./words.js";
@@ -76,14 +76,16 @@ function Stopped({ stops, settings, refresh }) {
   const blocking = settings.filter(({ key }) => key in needs);
   const needed = (key) => Math.max(...stops.map((stop) => stop.needs[key]));
   const proposed = Object.fromEntries(blocking.map(({ key }) => [key, String(withRoom(key, needed(key)))]));
+  const isShort = blocking.some(({ key, value }) => value > 0 && value < needed(key));
+  const savedText = isShort ? t("Saved, but the step needs more.") : t("Saved.");
   return html`
     <div class="notice stop ${held ? "" : "bad"}">
       <p role="status">
         <b>${held ? t("Calls are paused.") : t("Calls are being denied; the last at {0}.", exactlyWhen(time))}</b>
         ${stops.slice(0, 3).map(({ session }) => html`<a href=${sessionLink(session)}>${shortId(session)}</a>`)}
-        <small><${Prose} text=${withLimitNames(text)} /></small>
+        <small><${Prose} text=${underHeading(text)} /></small>
       </p>
-      ${blocking.length > 0 && html`<${LimitForm} settings=${blocking} proposed=${proposed} action=${t("Give it more room")} refresh=${refresh} />`}
+      ${blocking.length > 0 && html`<${LimitForm} settings=${blocking} proposed=${proposed} action=${t("Give it more room")} savedText=${savedText} refresh=${refresh} />`}
     </div>`;
 }
 

@@ -28,7 +28,8 @@ export function money(amount, currency, usualDigits = 4) {
   let digits = usualDigits;
   if (size >= 1) digits = 2;
   if (size > 0 && size < 10 ** -usualDigits) digits = 6;
-  return `${amount < 0 ? "−" : ""}${symbol(currency)}${size.toFixed(digits)}`;
+  const figure = size.toFixed(digits);
+  return `${amount < 0 && Number(figure) ? "−" : ""}${symbol(currency)}${figure}`;
 }
 
 export const stepMoney = (amount, currency) => money(amount, currency, 5);

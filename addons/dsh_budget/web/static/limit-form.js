@@ -7,7 +7,7 @@ import { t } from "./words.js";
 const BARE_NUMBER = /^[\d.,。\s]+[km万]?$/i;
 
 // `proposed` fills fields that are sent even if nobody edits them.
-export function LimitForm({ settings, proposed = {}, action, describe, refresh }) {
+export function LimitForm({ settings, proposed = {}, action, savedText = t("Saved."), describe, refresh }) {
   const [drafts, setDrafts] = useState({});
   const [outcome, setOutcome] = useState({});
 
@@ -46,7 +46,7 @@ export function LimitForm({ settings, proposed = {}, action, describe, refresh }
       <div class="fields">${settings.map(field)}</div>
       <div class="actions">
         <button class="primary">${action}</button>
-        <span role="alert" class=${isSaved ? "good" : "bad"}>${isSaved && t("Saved.")}${outcome.error && whyNotSaved(outcome.error)}</span>
+        <span role="alert" class=${isSaved ? "good" : "bad"}>${isSaved && savedText}${outcome.error && whyNotSaved(outcome.error)}</span>
       </div>
     </form>`;
 }

@@ -34,6 +34,7 @@ export const partName = naming(() => ({
   tool_calls: t("Tool calls"),
   tool_results: t("Tool results"),
   other: t("Other"),
+  summary: t("Compaction summary"),
   model: t("Model"),
   effort: t("Effort"),
 }));
@@ -55,7 +56,7 @@ export const gateName = naming(() => ({
   outline: t("Outline"),
   age: t("Old results"),
   readMany: "read_many",
-  fetchback: t("Fetched back"),
+  fetchback: t("Fetched back, or tools loaded"),
 }));
 
 export const kindName = naming(() => ({
@@ -80,6 +81,9 @@ export const limitName = naming(() => ({
 
 // The server names a limit by its key, which stays where it is part of a command or of the rules.
 export const withLimitNames = (text) => text.replace(/`.*?`|(?<![.\w])(per[A-Z]\w+|loopSteps|\w+Threshold)/g, (all, key) => (key ? limitName(key) : all));
+
+// For an alert whose kind the page has already named.
+export const underHeading = (text) => withLimitNames(text.replace(/^(paused: |已暂停：)/, ""));
 
 export const modeName = naming(() => ({
   warn: t("Warn only"),

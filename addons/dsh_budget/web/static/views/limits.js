@@ -2,7 +2,7 @@ import { useApi } from "../api.js";
 import { exactlyWhen, shortId } from "../figures.js";
 import { html } from "../html.js";
 import { LimitForm } from "../limit-form.js";
-import { alertName, modeName, withLimitNames } from "../names.js";
+import { alertName, modeName, underHeading } from "../names.js";
 import { Note, Prose, Section, Tag, Waiting } from "../parts.js";
 import { sessionLink } from "../routing.js";
 import { Table } from "../table.js";
@@ -39,7 +39,7 @@ function Alerts() {
   const columns = [
     [t("Time"), (alert) => exactlyWhen(alert.time), "text soft"],
     [t("Session"), (alert) => html`<a href=${sessionLink(alert.session)}>${shortId(alert.session)}</a>`, "text"],
-    ["", (alert) => html`<${Tag} tone=${toneOf(alert)}>${alertName(alert.kind)}<//><${Prose} text=${withLimitNames(alert.text)} />`, "text wrap"],
+    ["", (alert) => html`<${Tag} tone=${toneOf(alert)}>${alertName(alert.kind)}<//><${Prose} text=${underHeading(alert.text)} />`, "text wrap"],
   ];
   return html`
     <${Section} title=${t("Alert history")}>

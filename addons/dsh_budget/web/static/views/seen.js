@@ -20,16 +20,14 @@ export function Seen({ session, id, query, aim, wasSent }) {
     document.getElementById(aim)?.scrollIntoView({ block: "center" });
   }, [Boolean(data), aim]);
   if (!data) return html`<${Waiting} answer=${answer} />`;
-  const calls = new Map(data.blocks.filter((each) => each.part === "tool_calls").map((each) => [each.call_id, each]));
   const answered = new Set(data.blocks.filter((each) => each.part === "tool_results").map((each) => each.call_id));
   const pieces = data.blocks.filter((each) => each.part !== "tool_calls" || !answered.has(each.call_id));
-  const callOf = (piece) => piece.part === "tool_results" && calls.get(piece.call_id);
   const linkOf = (target) => stepLink(target.session, target.id, { ...(target.session === session && query), aim: target.key });
   return html`
     ${data.first_difference && html`<${FirstDifference} found=${data.first_difference} />`}
     <${Section} title=${wasSent ? t("What the model saw that was new") : t("What was new in it, and not sent")}>
       <${Note} text=${data.notice} />
-      ${pieces.map((piece) => html`<${Piece} piece=${piece} call=${callOf(piece)} linkOf=${linkOf} />`)}
+      ${pieces.map((piece) => html`<${Piece} piece=${piece} linkOf=${linkOf} />`)}
     <//>
     ${data.reply.length > 0 && html`
       <${Section} title=${t("What it replied")}>${data.reply.map((piece) => html`<${Piece} piece=${piece} />`)}<//>`}`;
@@ -51,13 +49,17 @@ const sizeOf = (note) => whole(note.received_tokens) + (note.changed ? ` → ${w
 const Decided = ({ note }) => html`
   <span class="soft"><${Tag} tone=${note.changed ? "good" : ""}>${note.changed ? gateName(note.gate) : t("left whole")}<//>${note.reason}</span>`;
 
-function Piece({ piece, call, linkOf }) {
-  const { part, note, sent, received } = piece;
-  let name = causeName({ part, tokens: 1, tools: [piece.tool || call?.tool] });
-  if (part === "tools" && piece.tool) name = t("The tool {0} is announced", piece.tool);
+function nameOf({ part, tool, sent, is_ours: isOurs }) {
+  if (part === "tools" && tool) return sent ? t("The tool {0}", tool) : t("The tool {0} is announced", tool);
+  return isOurs ? partName(part) : causeName({ part, tokens: 1, tools: [tool] });
+}
+
+function Piece({ piece, linkOf }) {
+  const { part, call, note, sent, received } = piece;
   const isChanged = note?.changed || (sent !== received && !piece.is_ours);
   const heading = html`
-    <b>${name}</b>
+    <b>${nameOf(piece)}</b>
+    ${piece.reason && html`<span class="soft">${piece.reason}</span>`}
     ${note && html`<span>${t("{0} tokens", sizeOf(note))}</span><${Decided} note=${note} />`}
     ${piece.is_ours && html`<${Tag} tone="good">${t("Added by dsh-budget")}<//>`}
     ${piece.images > 0 && html`<small>${t("Images: {0}. They, and the words that DSH sends with them, are not shown.", piece.images)}</small>`}
@@ -66,7 +68,7 @@ function Piece({ piece, call, linkOf }) {
   return html`
     <details class="piece" id=${note?.key} open=${!FOLDED_PARTS.includes(part) || !(sent?.length > 2000)}>
       <summary class="heading">${heading}</summary>
-      ${call && html`<${Text} label=${t("The call")} text=${readable(call.sent)} />`}
+      ${call && html`<${Text} label=${t("The call")} text=${readable(call)} />`}
       ${isChanged
         ? html`<${Changed} piece=${piece} linkOf=${linkOf} />`
         : html`<${Text} label=${call && t("Its result, sent as received")} text=${part === "tool_calls" ? readable(sent) : sent} />`}

@@ -39,27 +39,28 @@ export function StepView({ route: { session, row: id, query: { aim, ...query } }
 
 function Cost({ row, by }) {
   const { usage, price, currency, estimated_usage: estimate } = row;
-  const lines = usage && [
-    { part: "output", count: usage.output, rate: price?.output },
-    { part: "uncached", count: usage.input + usage.cache_write, rate: !usage.cache_write && price?.miss },
-    { part: "cached", count: usage.cache_read, rate: price?.hit },
-  ];
+  const lines = [
+    usage && { part: "output", count: usage.output, rate: price?.output, cost: by.output },
+    usage && { part: "uncached", count: usage.input + usage.cache_write, rate: !usage.cache_write && price?.miss, cost: by.uncached },
+    usage && { part: "cached", count: usage.cache_read, rate: price?.hit, cost: by.cached },
+    estimate && { part: "estimated", count: promptOf(estimate) + estimate.output, cost: row.estimated_cost },
+  ].filter(Boolean);
   const columns = [
     ["", ({ part }) => costName(part), "text"],
     [t("Tokens"), ({ count }) => whole(count)],
     [t("Per million"), ({ rate }) => (rate ? exactMoney(rate, currency) : "–")],
-    [t("Cost"), ({ part }) => stepMoney(price && by[part], currency)],
+    [t("Cost"), ({ cost }) => stepMoney(price && cost, currency)],
   ];
   const notes = [
     usage?.reasoning > 0 && t("{0} tokens of the output are reasoning.", whole(usage.reasoning)),
-    estimate && t("Not reported, so charged as our estimate: {0} in, at the uncached price, and {1} out; {2}.", whole(promptOf(estimate)), whole(estimate.output), stepMoney(row.estimated_cost, currency)),
+    estimate && t("Not reported, so charged as our estimate: {0} in, at the uncached price, and {1} out.", whole(promptOf(estimate)), whole(estimate.output)),
     row.at_list_price && t("{0} is shown at list price, which may not be what you pay.", row.provider),
     !row.forwarded && t("It was not sent, and cost nothing."),
     row.forwarded && !usage && !estimate && whyNoUsage(row),
   ];
   return html`
     <${Section} title=${t("What it cost")} aside=${html`<b>${rowCost(row)}</b>`}>
-      ${lines && html`<${Table} columns=${columns} rows=${lines} keyOf=${({ part }) => part} />`}
+      ${lines.length > 0 && html`<${Table} columns=${columns} rows=${lines} keyOf=${({ part }) => part} />`}
       ${notes.map((text) => html`<${Note} text=${text} />`)}
     <//>`;
 }
@@ -76,6 +77,9 @@ function Growth({ row, growth }) {
     [t("Tokens"), (cause) => signed(whole, cause.tokens)],
   ];
   const title = row.forwarded ? t("How the prompt grew") : t("How the prompt would have grown");
+  if (growth.is_first) {
+    return html`<${Section} title=${title}><${Note} text=${t("No earlier step of this session is on record. A fork starts with its parent's history.")} /><//>`;
+  }
   return html`
     <${Section} title=${title} aside=${html`<b>${signed(whole, growth.tokens)}</b>`}>
       ${growth.causes.length > 0 && html`<${Table} columns=${columns} rows=${growth.causes} keyOf=${({ part, tools }) => `${part} ${tools}`} list=${row.id} />`}
