@@ -64,7 +64,7 @@ function promptSent(row) {
 
 function grewBy({ row, growth }) {
   if (!growth?.causes.length || !row.forwarded) return null;
-  if (growth.is_first) return html`<span class="soft">${t("First on record")}</span>`;
+  if (growth.is_first) return html`<span class="soft">${t("First prompt")}</span>`;
   const named = growth.causes.slice(0, NAMED_CAUSES).filter((cause) => Math.abs(cause.tokens) >= Math.abs(growth.tokens) / 20);
   return html`${signed(tokens, growth.tokens)}<small>${named.map((cause) => `${causeName(cause)} ${tokens(cause.tokens)}`).join(" · ")}</small>`;
 }

@@ -78,7 +78,7 @@ function Growth({ row, growth }) {
   ];
   const title = row.forwarded ? t("How the prompt grew") : t("How the prompt would have grown");
   if (growth.is_first) {
-    return html`<${Section} title=${title}><${Note} text=${t("No earlier step of this session is on record. A fork starts with its parent's history.")} /><//>`;
+    return html`<${Section} title=${title}><${Note} text=${t("No earlier step of this session is known to have reached the model. A fork starts with its parent's history.")} /><//>`;
   }
   return html`
     <${Section} title=${title} aside=${html`<b>${signed(whole, growth.tokens)}</b>`}>
