@@ -25,7 +25,8 @@ QUIET = [
     "OPENCODE_DISABLE_AUTOUPDATE", "OPENCODE_DISABLE_MODELS_FETCH", "OPENCODE_DISABLE_DEFAULT_PLUGINS",
     "OPENCODE_DISABLE_LSP_DOWNLOAD",
 ]  # fmt: skip
-LOUD = f'"{sys.executable}" -c "for n in range(600): print(n, chr(120) * 30)"'
+# In one write: of many small ones, opencode may lose the last when the command ends.
+LOUD = f'"{sys.executable}" -c "print(chr(10).join(str(n) + chr(32) + chr(120) * 30 for n in range(600)))"'
 
 
 @pytest.fixture(autouse=True)
