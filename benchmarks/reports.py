@@ -185,6 +185,7 @@ def main(data):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         os.environ.update(DSH_BUDGET_HOME=str(folder / "state"), DSH_HOME=str(folder / "dsh"))
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
         fill()
         small = interfaces(folder, "small")
         enlarge(folder / "state")

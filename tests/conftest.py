@@ -26,6 +26,7 @@ def home(tmp_path, monkeypatch):
             monkeypatch.delenv(name)
     monkeypatch.delenv("NODE_EXTRA_CA_CERTS", raising=False)
     monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)  # where the developer's own service is
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # or each command compiles all that it imports
     (tmp_path / "user").mkdir()
     values = {
         "DSH_BUDGET_HOME": tmp_path / "state", "DSH_HOME": tmp_path / "dsh", "HOME": tmp_path / "user",

@@ -15,6 +15,8 @@ from tests.harness import CLOCKED, COMMAND, ROOT, deny, eventually, logged, writ
 from tests.standin import Say
 from tests.talk import TOOLS, Talk, output, read_result, source
 
+pytestmark = pytest.mark.slow
+
 HOSTILE = "<img src=x onerror=window.hacked=1>"
 STATIC = ROOT / "addons/dsh_budget/web/static"
 # The page polls when it is shown again, so this stands in for waiting.

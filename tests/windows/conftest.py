@@ -76,7 +76,6 @@ def home(home, tmp_path, monkeypatch):
     monkeypatch.setenv("DSH_BUDGET_HOME", on_windows(state))
     monkeypatch.setenv("DSH_HOME", on_windows(state.with_name("dsh")))
     monkeypatch.delenv("PYTHONPATH", raising=False)
-    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     monkeypatch.setenv("WINEPATH", f"{on_windows(PROGRAMS)};{on_windows(PROGRAMS / 'Library' / 'bin')}")
     return state
 
