@@ -164,6 +164,14 @@ def test_init_finds_the_commit_that_is_a_task_and_the_copy_lacks_its_answer(tria
 
 
 @pytest.mark.slow
+def test_runs_side_by_side_start_one_after_another(trial, tmp_path):
+    marks = tmp_path / "marks"
+    slow_start = f"echo began >> '{marks}'; sleep 0.5; echo ready >> '{marks}'; exec dsh \"$@\""
+    trial({"tasks": [TASK], "dsh": ["sh", "-c", slow_start, "sh"]}, "--jobs", 2)
+    assert marks.read_text().split()[-4:] == ["began", "ready"] * 2
+
+
+@pytest.mark.slow
 def test_the_example_works_as_it_stands(standin, tmp_path):
     fixes = r"s|percent) // 100|percent) / 100 + 0.5) // 1|; s|return cents \*|return (cents *|; s|> 10|>= 10|"
     model_runs(standin, f"sed -i '{fixes}; s|% 100}}|% 100:02}}|' shop.py")

@@ -3,8 +3,9 @@
 import asyncio
 import random
 import secrets
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
 
@@ -26,6 +27,8 @@ from dsh_budget.trial.tasks import Task
 from dsh_budget.trial.workspace import Copy, fresh_copy
 
 _MAX_LOST_IN_A_ROW = 3
+_START_SECONDS = 30
+_LOOKS_A_SECOND = 20
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,7 @@ class Runner:
     stopped_by: str = ""
     has_broken_down: bool = False
     _lost_in_a_row: int = 0
+    _starting: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def run_all(self, runs: list[Run], jobs: int) -> None:
         waiting = iter(runs)
@@ -132,9 +136,28 @@ class Runner:
         start = self.ledger.last_id()
         try:
             seconds = self.checker.seconds
-            status = await processes.run(command, copy.folder, environment, outputs / "agent.txt", seconds, prompt)
+            async with self._starting_alone(lane):
+                status = await processes.run(command, copy.folder, environment, outputs / "agent.txt", seconds, prompt)
         finally:  # an interrupted run has cost money too
             await self.proxy.addon.exchanges.settled(lane.sessions)
             rows = [row for row in self.ledger.rows_after(start) if row.session in lane.sessions]
             result.add(rows)
         return status, rows
+
+    @asynccontextmanager
+    async def _starting_alone(self, lane: Lane) -> AsyncIterator[None]:
+        """A starting DSH rewrites its profile's cordis.yml in place, so another that starts then may read it empty."""
+        await self._starting.acquire()
+        started = asyncio.create_task(_first_call(lane))
+        started.add_done_callback(lambda _: self._starting.release())
+        try:
+            yield
+        finally:
+            started.cancel()
+
+
+async def _first_call(lane: Lane) -> None:
+    for _ in range(_START_SECONDS * _LOOKS_A_SECOND):
+        if lane.sessions:
+            return
+        await asyncio.sleep(1 / _LOOKS_A_SECOND)
