@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from msgspec import Struct
@@ -13,7 +14,7 @@ from dsh_budget.gates.view import Entry
 from dsh_budget.markers import LOCAL_ANSWER
 from dsh_budget.replay.locating import Located
 from dsh_budget.store.interface import Store
-from dsh_budget.store.row import Note, Row, fingerprint
+from dsh_budget.store.row import Catalog, Note, Row, fingerprint
 from dsh_budget.wire.prompt import Block
 
 
@@ -55,6 +56,7 @@ class Recall:
         decided = store.sessions.decisions(lineage[0])
         self._latest = dict(decided)
         self._replacing = {key: each for key, each in decided if each.text is not None}
+        self._keys = {fingerprint(key): key for key in self._replacing}
 
     def as_sent(self, located: Located, row: Row) -> list[Sent]:
         """The system prompt and the history, folded as the engine folded them for this row."""
@@ -73,7 +75,9 @@ class Recall:
         return sent
 
     def replacement(self, note: Note) -> Decision:
-        return next((each for key, each in self._replacing.items() if fingerprint(key) == note.key), WHOLE)
+        if note.key not in self._keys:
+            return WHOLE
+        return self._replacing[self._keys[note.key]]
 
     def offloaded(self, note: Note) -> str | None:
         """If its file is still there, and nobody has edited it."""
@@ -96,14 +100,19 @@ class Recall:
         return list(found.values())
 
     def tools_sent(self, row: Row) -> list[str]:
-        return list(self._store.ledger.catalogs().get(row.sent_tool_table, ()))
+        return list(self._catalogs.get(row.sent_tool_table, ()))
 
     def own_tools_new_at(self, row: Row, before: Row | None) -> list[OwnTool]:
         names = set(self.tools_sent(row)).difference(self.tools_sent(before) if before else ())
-        return [tool for tool in self._tool_choice(row).added if tool.name in names]
+        return [tool for tool in self._tool_choice.added if tool.name in names]
 
-    def _tool_choice(self, row: Row) -> ToolChoice:
-        stored = self._store.sessions.session(row.session)
+    @cached_property
+    def _catalogs(self) -> dict[str, Catalog]:
+        return self._store.ledger.catalogs()
+
+    @cached_property
+    def _tool_choice(self) -> ToolChoice:
+        stored = self._store.sessions.session(self._lineage[0])
         return stored.state.tools if stored else ToolChoice()
 
     def _as_of(self, row: Row) -> dict[str, Decision]:
@@ -122,7 +131,7 @@ class Recall:
             workspace=row.workspace,
             can_read_files=DSH.read_tool in self.tools_sent(row),
             adds_messages=row.sent_tool_table != row.tool_table,
-            withheld=frozenset(self._tool_choice(row).hidden),
+            withheld=frozenset(self._tool_choice.hidden),
             announceable=frozenset(name for each in self._latest.values() for name in each.adds),
         )
 

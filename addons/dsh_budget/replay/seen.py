@@ -112,7 +112,8 @@ def _from_log(sent: Sent, row: Row, recall: Recall) -> Piece:
         return piece
     piece.tool = entry.tool
     piece.received = entry.block.text
-    piece.note = next((note for note in row.blocks if note.key == fingerprint(entry.key)), None)
+    key = fingerprint(entry.key)
+    piece.note = next((note for note in row.blocks if note.key == key), None)
     if piece.note is None:
         piece.reason = entry.decision.reason
     if entry.call:

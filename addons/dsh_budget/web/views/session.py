@@ -1,6 +1,6 @@
 """One session: what it and its subagents cost, and its steps as columns for the charts."""
 
-from itertools import chain
+from functools import cache
 
 from msgspec import Struct
 from msgspec.structs import asdict
@@ -123,11 +123,11 @@ def _reached_the_model(row: _Slice) -> bool:
 
 
 def _requests(ledger: Ledger, ids: list[int], start: int, most: int) -> Requests:
-    rows = list(filter(None, map(ledger.row, ids[start : start + most])))
+    read = cache(ledger.row)  # each row looks back over those before it
     listed = []
-    for at, row in enumerate(rows):
-        earlier = chain(reversed(rows[:at]), newest_first(ledger, ids[:start]))
-        listed.append(explained(row, step_before(row, earlier)))
+    for at, number in enumerate(ids[start : start + most], start):
+        if row := read(number):
+            listed.append(explained(row, step_before(row, newest_first(read, ids[:at]))))
     return Requests(start, listed)
 
 

@@ -1,6 +1,6 @@
 """One row: why it cost what it did, and what the model saw."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from msgspec import Struct
@@ -12,7 +12,7 @@ from dsh_budget.replay.seen import Seen, seen_at
 from dsh_budget.reports.growth import Growth, growth, step_before
 from dsh_budget.reports.pricing import CostBy, split
 from dsh_budget.reports.rows import describe_miss
-from dsh_budget.store.interface import Ledger, Store
+from dsh_budget.store.interface import Store
 from dsh_budget.store.row import PerMillion, Row
 from dsh_budget.web.query import NoToken, Query
 from dsh_budget.wire.reply import Usage
@@ -43,7 +43,7 @@ def explanation(query: Query) -> Explanation:
     ledger = _store(query).ledger
     ids = ledger.ids(row.session)
     at = ids.index(row.id)
-    found = explained(row, step_before(row, newest_first(ledger, ids[:at])))
+    found = explained(row, step_before(row, newest_first(ledger.row, ids[:at])))
     neighbours = (next(iter(ids[:at][-1:]), None), next(iter(ids[at + 1 :]), None))
     return Explanation(row, found.growth, found.cost_by, found.miss, *neighbours, query.title_of(row.session))
 
@@ -54,7 +54,7 @@ def text(query: Query) -> Seen:
     row = row_asked(query)
     store = _store(query)
     ids = store.ledger.ids(row.session)
-    before = step_before(row, newest_first(store.ledger, ids[: ids.index(row.id)]))
+    before = step_before(row, newest_first(store.ledger.row, ids[: ids.index(row.id)]))
     path = None
     if log := query.books.log_of(row.session):
         path = Path(log.path)
@@ -74,8 +74,8 @@ def cost_by(cost: float | None, usage: Usage | None, price: PerMillion | None) -
     return split(cost or 0, usage, price.hit / 1e6, price.output / 1e6)
 
 
-def newest_first(ledger: Ledger, ids: list[int]) -> Iterator[Row]:
-    return filter(None, map(ledger.row, reversed(ids)))
+def newest_first(read: Callable[[int], Row | None], ids: list[int]) -> Iterator[Row]:
+    return filter(None, map(read, reversed(ids)))
 
 
 def _store(query: Query) -> Store:
