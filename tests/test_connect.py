@@ -11,6 +11,8 @@ import yaml
 from tests.harness import BIN, cli, records, write_rules
 from tests.talk import Talk
 
+pytestmark = pytest.mark.slow
+
 MINE = """\
 # 我的配置
 - id: llm-deepseek   # the model

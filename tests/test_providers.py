@@ -15,6 +15,8 @@ from tests.harness import BIN, cli, deny, logged, records, write_rules
 from tests.standin import Say, StandIn, call
 from tests.talk import Talk
 
+pytestmark = pytest.mark.slow
+
 HEADLESS = [BIN / "dsh", "--profile", "headless", "Say hello."]
 UNTITLED = {"id": "session-title-llm", "disabled": True}
 

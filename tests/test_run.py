@@ -17,6 +17,8 @@ from tests.network import Authority, CompanyProxy, Http2Server
 from tests.standin import Say, StandIn, call
 from tests.talk import Talk
 
+pytestmark = pytest.mark.slow
+
 SHOW_ENVIRONMENT = [sys.executable, "-c", "import json, os; print(json.dumps(dict(os.environ)))"]
 POST = """
 import os, sys, urllib.request as web
